@@ -1,0 +1,49 @@
+#include "base/endpoint.h"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <netinet/in.h>
+
+#include <array>
+
+namespace sidecard {
+
+std::string Endpoint::authority() const {
+  return is_ipv6() ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+SocketAddress Endpoint::address() const {
+  SocketAddress result;
+  if (is_ipv6()) {
+    auto& address = reinterpret_cast<sockaddr_in6&>(result.storage);
+    address = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    inet_pton(AF_INET6, host.c_str(), &address.sin6_addr);
+    result.length = sizeof address;
+  } else {
+    auto& address = reinterpret_cast<sockaddr_in&>(result.storage);
+    address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    inet_pton(AF_INET, host.c_str(), &address.sin_addr);
+    result.length = sizeof address;
+  }
+  return result;
+}
+
+std::string canonical_ip(int family, const void* address) {
+  if (family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(address)) {
+    family = AF_INET;
+    address = &static_cast<const in6_addr*>(address)->s6_addr32[3];
+  }
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(family, address, text.data(), text.size());
+  return text.data();
+}
+
+std::optional<std::string> canonical_ip(const std::string& text) {
+  in6_addr address{};
+  for (const int family : {AF_INET, AF_INET6}) {
+    if (inet_pton(family, text.c_str(), &address) == 1) return canonical_ip(family, &address);
+  }
+  return std::nullopt;
+}
+
+}  // namespace sidecard

@@ -1,0 +1,86 @@
+#include "base/log.h"
+
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <systemd/sd-journal.h>
+
+#include <algorithm>
+
+#include "base/fd.h"
+#include "base/text.h"
+
+namespace sidecard::log {
+namespace {
+
+Fields common_fields;
+std::string footer;
+
+bool stderr_is_journal() {
+  struct stat stream {};
+  return fstat(STDERR_FILENO, &stream) == 0 &&
+         environment_variable("JOURNAL_STREAM") == fmt::format("{}:{}", stream.st_dev, stream.st_ino);
+}
+
+void send_to_journal(int priority, const std::string& message, const Fields& fields) {
+  std::vector<std::string> entries{"MESSAGE=" + message, fmt::format("PRIORITY={}", priority),
+                                   "SYSLOG_IDENTIFIER=sidecard"};
+  for (const auto& [name, value] : common_fields) entries.push_back(fmt::format("{}={}", name, value));
+  for (const auto& [name, value] : fields) entries.push_back(fmt::format("{}={}", name, value));
+  std::vector<iovec> parts;
+  parts.reserve(entries.size());
+  for (auto& entry : entries) parts.push_back({entry.data(), entry.size()});
+  sd_journal_sendv(parts.data(), static_cast<int>(parts.size()));
+}
+
+std::string erase_footer() {
+  return footer.empty() ? "" : fmt::format("\x1b[{}F\x1b[J", std::ranges::count(footer, '\n'));
+}
+
+void print(const std::string& text) {
+  // There is nowhere left to report that standard error is gone.
+  std::ignore = write_all(STDERR_FILENO, text);
+}
+
+void emit(int priority, std::string_view message, const Fields& fields) {
+  static const bool to_journal = stderr_is_journal();
+  const std::string text = printable_lines(message);
+  if (to_journal) {
+    send_to_journal(priority, text, fields);
+  } else {
+    print(fmt::format("{}sidecard: {}\n{}", erase_footer(), text, footer));
+  }
+}
+
+}  // namespace
+
+void add_field(std::string name, std::string value) {
+  common_fields.emplace_back(std::move(name), std::move(value));
+}
+
+void info(std::string_view message, const Fields& fields) {
+  emit(LOG_INFO, message, fields);
+}
+
+void warning(std::string_view message, const Fields& fields) {
+  emit(LOG_WARNING, message, fields);
+}
+
+void error(std::string_view message, const Fields& fields) {
+  emit(LOG_ERR, message, fields);
+}
+
+void child_output(std::string_view name, std::string_view line) {
+  print(fmt::format("{}{} | {}\n{}", erase_footer(), name, printable(line), footer));
+}
+
+void set_footer(std::string lines) {
+  if (!lines.empty() && !lines.ends_with('\n')) lines += '\n';
+  print(erase_footer() + lines);
+  footer = std::move(lines);
+}
+
+}  // namespace sidecard::log

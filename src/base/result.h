@@ -1,0 +1,59 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <string>
+#include <tl/expected.hpp>
+#include <utility>
+
+namespace sidecard {
+
+struct Error {
+  std::string message;     // For people: the cause and, where there is one, the cure.
+  int code = 0;            // The errno behind it, if any.
+  bool transient = false;  // Trying again later may succeed.
+
+  // "CONTEXT: MESSAGE".
+  [[nodiscard]] Error within(std::string_view context) const;
+};
+
+template <typename T = void>
+class [[nodiscard]] Result : public tl::expected<T, Error> {
+ public:
+  using tl::expected<T, Error>::expected;
+};
+
+using Failed = tl::unexpected<Error>;
+
+template <typename... Args>
+Failed fail(fmt::format_string<Args...> format, Args&&... args) {
+  return Failed(Error{fmt::format(format, std::forward<Args>(args)...)});
+}
+
+Failed fail_with_code(int code, std::string_view context);
+
+// Appends the description of the current errno.
+template <typename... Args>
+Failed fail_errno(fmt::format_string<Args...> format, Args&&... args) {
+  const int code = errno;
+  return fail_with_code(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+namespace detail {
+template <typename T>
+T unwrap(Result<T>&& result) {
+  return std::move(*result);
+}
+inline void unwrap(Result<>&& /*result*/) {}
+}  // namespace detail
+
+}  // namespace sidecard
+
+// Yields the value of a Result, or returns its error from the enclosing function.
+#define TRY(...)                                                       \
+  ({                                                                   \
+    auto tried_ = (__VA_ARGS__);                                       \
+    if (!tried_) return ::sidecard::Failed(std::move(tried_.error())); \
+    ::sidecard::detail::unwrap(std::move(tried_));                     \
+  })

@@ -1,0 +1,41 @@
+#include "cli/command.h"
+
+#include <map>
+
+#include "config/load.h"
+#include "config/locate.h"
+
+namespace sidecard::cli {
+namespace {
+
+std::multimap<int, Command (*)()>& registry() {
+  static std::multimap<int, Command (*)()> makers;
+  return makers;
+}
+
+}  // namespace
+
+Registration::Registration(int rank, Command (*make)()) noexcept {
+  registry().emplace(rank, make);
+}
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  for (const auto& [rank, make] : registry()) commands.push_back(make());
+  return commands;
+}
+
+Argument server_argument(std::string& server) {
+  return {"SERVER", "A server's name, or the path of its configuration", &server, true};
+}
+
+Result<config::ServerSpec> load_server(const std::string& server) {
+  return config::load(TRY(config::locate(server)));
+}
+
+Result<std::string> server_name(const std::string& server) {
+  if (!config::is_path(server) && config::is_valid_name(server)) return server;
+  return TRY(load_server(server)).name;
+}
+
+}  // namespace sidecard::cli

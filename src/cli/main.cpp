@@ -1,0 +1,88 @@
+#include <fcntl.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/overloaded.h"
+#include "cli/command.h"
+#include "version.h"
+
+namespace sidecard::cli {
+namespace {
+
+constexpr int usage_error = 2;
+
+// Otherwise a descriptor that we open could take the place of a closed standard one.
+void open_standard_descriptors() {
+  int fd = open("/dev/null", O_RDWR);
+  while (fd >= 0 && fd <= STDERR_FILENO) fd = open("/dev/null", O_RDWR);
+  close(fd);
+}
+
+void declare(CLI::App& app, const Command& command) {
+  CLI::App& parser = *app.add_subcommand(command.name, command.summary);
+  parser.group(command.summary.empty() ? "" : "Commands");
+  if (command.trailing != nullptr) parser.footer("The words after -- are the COMMAND.");
+  for (const Argument& argument : command.arguments) {
+    const Overloaded add{
+        [&](bool* flag) { return parser.add_flag(argument.name, *flag, argument.help); },
+        [&](std::string* value) { return parser.add_option(argument.name, *value, argument.help); },
+        [&]<typename Value>(std::optional<Value>* value) {
+          return parser.add_option_function<Value>(
+              argument.name, [value](const Value& given) { *value = given; }, argument.help);
+        },
+    };
+    std::visit(add, argument.target)->required(argument.required);
+  }
+}
+
+int execute(const Command& command) {
+  const Result<int> status = command.run();
+  if (std::fflush(stdout) != 0) {
+    log::error(fail_errno("cannot write to standard output").value().message);
+    return EXIT_FAILURE;
+  }
+  if (status) return *status;
+  log::error(status.error().message);
+  return status.error().transient ? EX_TEMPFAIL : EXIT_FAILURE;
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Loads a heavy resource once, in a sidecar, and shares it with many Python sessions.",
+               "sidecard");
+  app.set_version_flag("--version", fmt::format("sidecard {}", embedded::version));
+  app.require_subcommand(0, 1);
+  const std::vector<Command> commands = all_commands();
+  for (const Command& command : commands) declare(app, command);
+
+  const auto chosen = std::ranges::find(commands, argc > 1 ? argv[1] : "", &Command::name);
+  if (chosen != commands.end() && chosen->trailing != nullptr) {
+    char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) chosen->trailing->assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : usage_error;
+  }
+  if (chosen != commands.end()) return execute(*chosen);
+  fmt::print(stderr, "{}", app.help());
+  return usage_error;
+}
+
+}  // namespace
+}  // namespace sidecard::cli
+
+int main(int argc, char** argv) {
+  try {
+    sidecard::cli::open_standard_descriptors();
+    return sidecard::cli::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    sidecard::log::error(error.what());
+    return EXIT_FAILURE;
+  }
+}

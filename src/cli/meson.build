@@ -1,0 +1,7 @@
+sidecard = executable(
+  'sidecard',
+  'command.cpp',
+  'main.cpp',
+  dependencies: [layers, cli11],
+  install: true,
+)

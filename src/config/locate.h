@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace sidecard::config {
+
+// SERVER on the command line is a path if it holds a slash or ends in ".toml", and a name otherwise.
+bool is_path(std::string_view server);
+
+bool is_valid_name(std::string_view name);
+
+// The file for SERVER: the path itself, or NAME.toml in ~/.config/sidecard (not for root) or /etc/sidecard.
+Result<std::string> locate(const std::string& server);
+
+// The names of all configurations in those folders, sorted.
+std::vector<std::string> configured_servers();
+
+}  // namespace sidecard::config

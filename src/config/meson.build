@@ -1,0 +1,3 @@
+sources = files(
+  'unit_names.cpp',
+)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/json_fwd.h"
+#include "base/result.h"
+#include "control/framing.h"
+
+namespace sidecard::control {
+
+// A blocking Varlink connection to a running server.
+class Client {
+ public:
+  // The error's code is ENOENT when the server is not running.
+  static Result<Client> connect(const std::string& server_name);
+
+  // Sends a call and waits for its reply's parameters.
+  Result<Json> call(const std::string& method, const Json& parameters);
+
+  // The two halves, for calls with several replies or descriptors, and for use on an event loop: when fd()
+  // is readable, receive() once and then again while has_reply().
+  Result<> send(const std::string& method, const Json& parameters, bool more = false,
+                const std::vector<int>& descriptors = {});
+  Result<Json> receive();
+  [[nodiscard]] bool has_reply() const { return replies_.has_message(); }
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+ private:
+  Client(std::string server_name, Fd socket)
+      : server_name_(std::move(server_name)), socket_(std::move(socket)) {}
+
+  std::string server_name_;
+  Fd socket_;
+  Framing replies_;
+};
+
+}  // namespace sidecard::control

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/json_fwd.h"
+#include "base/result.h"
+
+namespace sidecard::control {
+
+// One method call. Keep the pointer to answer later; the connection's next call waits until then. Answers
+// to a caller that has gone are dropped.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  // Always an object. A Json exception that escapes from a handler is answered as InvalidParameter.
+  [[nodiscard]] virtual const Json& parameters() const = 0;
+  [[nodiscard]] virtual uid_t caller() const = 0;
+  // Whether the caller is root or the supervisor's own user.
+  [[nodiscard]] virtual bool from_owner() const = 0;
+  // The descriptors that came with the message.
+  virtual std::vector<Fd> take_descriptors() = 0;
+
+  // A reply that more will follow. Dropped unless the caller asked for "more".
+  virtual void notify(const Json& parameters) = 0;
+  virtual void reply(const Json& parameters) = 0;
+  // The error io.sidecard.Supervisor.Failed, whose message the command line prints.
+  virtual void fail(const std::string& message) = 0;
+
+  // Called from the loop if the caller hangs up before the last reply.
+  virtual void on_abandoned(std::function<void()> callback) = 0;
+};
+
+enum class Access {
+  member,  // Owners, and members of access_group.
+  owner,   // Root and the user who runs the supervisor.
+};
+
+// The Varlink service on a server's control socket.
+class Server {
+ public:
+  using Handler = std::function<void(const std::shared_ptr<Call>&)>;
+
+  static Result<std::unique_ptr<Server>> listen(const std::string& path);
+  virtual ~Server() = default;
+
+  virtual void set_access_group(std::optional<gid_t> group) = 0;
+  // `description` is the interface's definition, for introspection.
+  virtual void add_interface(const std::string& name, std::string_view description) = 0;
+  // `name` is qualified: "io.sidecard.Supervisor.Status".
+  virtual void add_method(const std::string& name, Access access, Handler handler) = 0;
+};
+
+}  // namespace sidecard::control

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "config/specs.h"
+#include "host/site.h"
+
+namespace sidecard::host {
+
+enum class Terminal {
+  none,    // A new session without a terminal.
+  own,     // A new session; its standard input is a pty and becomes its controlling terminal.
+  shared,  // Our own process group, terminal and standard descriptors. Only for our own account.
+};
+
+// Everything about a child that has to be known before it starts.
+struct Launch {
+  std::string unit;         // The scope's name; see config/unit_names.h.
+  std::string description;  // Shown by systemctl.
+  std::string label;        // Stands in front of its output: "model".
+  std::vector<std::string> argv;
+  std::optional<std::string> program;  // Executed instead of looking argv[0] up in the child's PATH.
+  config::Variables env;
+  std::string working_directory;
+  Account account;
+
+  // The child's number for a descriptor, and ours, which can be closed once the child is spawned. Where
+  // they are not given, standard input is /dev/null and the two outputs go to the log.
+  std::map<int, int> descriptors;
+  Terminal terminal = Terminal::none;
+
+  config::Limits limits;
+  bool survives_oom = false;  // An OOM kill of one process leaves the others running.
+  int oom_score_adjust = 0;
+  Duration stop_grace = 10s;
+  bool stop_main_first = false;
+  std::vector<std::string> after;  // Scopes that systemd stops later than this one if we are killed.
+};
+
+// How a child ended.
+struct Outcome {
+  std::optional<Error> spawn_error;  // It never executed.
+  int exit_code = 0;
+  int signal = 0;
+  bool oom_killed = false;
+  bool stopped_by_operator = false;  // Someone else asked systemd to stop its scope.
+  bool needed_kill = false;          // Something in it outlived the grace.
+  std::optional<uint64_t> peak_memory;
+
+  [[nodiscard]] bool succeeded() const {
+    return !spawn_error && exit_code == 0 && signal == 0 && !oom_killed;
+  }
+  // As a shell reports it: 128 + signal, 127 for a missing program, 126 for one that cannot run.
+  [[nodiscard]] int shell_status() const;
+  // "exited with status 3", "was killed by SIGSEGV", "ran out of memory", "could not start: ..."
+  [[nodiscard]] std::string describe() const;
+};
+
+}  // namespace sidecard::host

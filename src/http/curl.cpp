@@ -1,0 +1,31 @@
+#include "http/curl.h"
+
+#include "base/shared_library.h"
+
+namespace sidecard::http {
+namespace {
+
+Curl functions;
+
+Result<> bind_functions() {
+  const auto library = TRY(SharedLibrary::open("libcurl.so.4"));
+#define SIDECARD_BIND(name) TRY(library.bind(functions.name, "curl_" #name));
+  SIDECARD_CURL_FUNCTIONS(SIDECARD_BIND)
+#undef SIDECARD_BIND
+  const CURLcode code = functions.global_init(CURL_GLOBAL_DEFAULT);
+  if (code != CURLE_OK) return fail("cannot initialise libcurl: {}", functions.easy_strerror(code));
+  return {};
+}
+
+}  // namespace
+
+Result<> load_curl() {
+  static const Result<> loaded = bind_functions();
+  return loaded;
+}
+
+const Curl& curl() {
+  return functions;
+}
+
+}  // namespace sidecard::http

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include "base/result.h"
+
+// The part of libcurl that sidecard calls. curl_easy_init() is curl().easy_init().
+#define SIDECARD_CURL_FUNCTIONS(X) \
+  X(global_init)                   \
+  X(easy_init)                     \
+  X(easy_cleanup)                  \
+  X(easy_setopt)                   \
+  X(easy_getinfo)                  \
+  X(easy_strerror)                 \
+  X(multi_init)                    \
+  X(multi_setopt)                  \
+  X(multi_add_handle)              \
+  X(multi_remove_handle)           \
+  X(multi_socket_action)           \
+  X(multi_info_read)               \
+  X(slist_append)                  \
+  X(slist_free_all)
+
+namespace sidecard::http {
+
+struct Curl {
+#define SIDECARD_DECLARE(name) decltype(&::curl_##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+  SIDECARD_CURL_FUNCTIONS(SIDECARD_DECLARE)
+#undef SIDECARD_DECLARE
+};
+
+// Opens and initialises the library on the first call.
+Result<> load_curl();
+
+// Only after load_curl() has succeeded.
+const Curl& curl();
+
+}  // namespace sidecard::http

@@ -1,0 +1,5 @@
+sources = files(
+  'curl.cpp',
+  'transfer.cpp',
+)
+uses = [curl_headers]

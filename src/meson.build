@@ -1,0 +1,21 @@
+embedded_template = files('embedded.h.in')
+version_header = configure_file(
+  input: embedded_template,
+  output: 'version.h',
+  configuration: {'NAME': 'version', 'TEXT': meson.project_version()},
+)
+
+# Each layer is a static library that sees only the layers before it. A layer's meson.build sets
+# `sources`, and `uses` if it needs more libraries.
+layers = declare_dependency(include_directories: '.', dependencies: [libsystemd, fmt, json])
+foreach layer : ['base', 'config', 'lifecycle', 'host', 'http', 'provision', 'relay', 'control', 'session', 'supervisor']
+  sources = []
+  uses = []
+  subdir(layer)
+  if sources.length() > 0
+    library = static_library(layer, sources, dependencies: [layers, uses])
+    layers = declare_dependency(link_with: library, dependencies: [layers, uses])
+  endif
+endforeach
+
+subdir('cli')

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/endpoint.h"
+#include "base/quantity.h"
+#include "base/result.h"
+
+namespace sidecard::relay {
+
+// One generation of the sidecar behind the relay.
+struct Target {
+  uint64_t id = 0;
+  Endpoint endpoint;
+};
+
+struct Traffic {
+  size_t waiting = 0;    // Connections that wait for a target.
+  size_t in_flight = 0;  // Calls and tunnels, to any target.
+  Instant last_call{};   // When one last ended.
+  uint64_t calls = 0;    // Ended so far.
+  size_t connections = 0;
+};
+
+// The front door of one sidecar. It forwards bytes unchanged and knows which calls are in flight. It has
+// no policy: the supervisor tells it where calls go. Events come from the loop, never from inside a method.
+class Relay {
+ public:
+  struct Events {
+    // `waiting` or `in_flight` changed to or from zero. The first caller to wait is reported at once; all
+    // else may be gathered for some milliseconds.
+    std::function<void()> traffic_changed;
+    // A target that route() replaced has no call in flight, and no connection to it is left. Once for each.
+    std::function<void(uint64_t target)> drained;
+  };
+
+  // The error's code is EADDRINUSE when the port is taken.
+  static Result<std::unique_ptr<Relay>> listen(const Endpoint& endpoint, Events events);
+  virtual ~Relay() = default;
+
+  // Where calls go from now on, also those on kept-alive connections. Without a target they wait.
+  virtual void route(std::optional<Target> target) = 0;
+
+  // Answers the callers that wait now with HTTP 503 and the reason.
+  virtual void refuse(const std::string& reason, std::optional<Duration> retry_after) = 0;
+
+  [[nodiscard]] virtual Traffic traffic() const = 0;
+};
+
+}  // namespace sidecard::relay

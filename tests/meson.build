@@ -1,0 +1,5 @@
+gtest = dependency('gtest', main: true)
+gmock = dependency('gmock')
+rapidcheck = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h')
+
+subdir('unit')
