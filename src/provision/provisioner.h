@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -14,6 +15,8 @@ namespace sidecard::provision {
 struct Provisioned {
   std::string environment;      // The folder of the generation to use; empty without a Python environment.
   std::shared_ptr<void> lease;  // Keeps that generation from being removed.
+  // By destination. A stamp changes when the content there is replaced.
+  std::map<std::string, std::string> asset_stamps;
 };
 
 // Brings a server's Python environment and assets up to date, side by side, in child processes. It shows
