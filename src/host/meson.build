@@ -1,1 +1,4 @@
-sources = files()
+sources = files(
+  'caller_stream.cpp',
+  'forwarder.cpp',
+)
