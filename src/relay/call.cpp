@@ -1,0 +1,46 @@
+#include "relay/call.h"
+
+namespace sidecard::relay {
+namespace {
+
+constexpr size_t copy_limit_bytes = size_t{128} * 1024;
+
+bool switches_protocol(const Outline& request, const Outline& response) {
+  return response.status == 101 || (request.connect && response.status / 100 == 2);
+}
+
+}  // namespace
+
+size_t Call::follow_request(std::string_view bytes) {
+  const size_t own = tunnel_ ? bytes.size() : request_.scan(bytes);
+  if (request_.malformed()) tunnel_ = true;
+  if (copy_) copy_->append(bytes.substr(0, own));
+  return own;
+}
+
+void Call::follow_response(std::string_view bytes) {
+  copy_.reset();
+  while (!bytes.empty() && !tunnel_) {
+    if (!response_) {
+      using enum Message::Kind;
+      response_.emplace(request_.outline().head ? response_without_body : response);
+    }
+    const bool surplus = response_->complete();
+    bytes.remove_prefix(response_->scan(bytes));
+    tunnel_ =
+        surplus || response_->malformed() || switches_protocol(request_.outline(), response_->outline());
+    const bool interim = response_->complete() && response_->outline().status / 100 == 1;
+    if (interim) response_.reset();
+  }
+}
+
+bool Call::keeps_alive() const {
+  return request_ended() && response_ended() && request_.outline().keep_alive &&
+         response_->outline().keep_alive;
+}
+
+void Call::drop_large_copy() {
+  if (copy_ && copy_->size() > copy_limit_bytes) copy_.reset();
+}
+
+}  // namespace sidecard::relay

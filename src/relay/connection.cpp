@@ -1,0 +1,222 @@
+#include "relay/connection.h"
+
+#include "relay/peer.h"
+
+namespace sidecard::relay {
+namespace {
+
+constexpr int steps_per_turn = 4;
+
+// Enough for most requests. The rest of a large one waits in the kernel until there is a link.
+constexpr size_t unlinked_read_limit = 4096;
+
+// A sidecar that closes a quiet connection can miss only a request that arrives at about that moment.
+constexpr Duration keep_alive_race = 250ms;
+
+}  // namespace
+
+Connection::Connection(Poller& poller, Ledger& ledger, Fd caller)
+    : ledger_(ledger), caller_(poller, *this), sidecar_(poller, *this) {
+  if (!caller_.open(std::move(caller))) return;
+  enter(ledger_.target ? State::quiet : State::knocking);
+}
+
+void Connection::advance() {
+  for (int i = 0; i < steps_per_turn; ++i) {
+    if (caller_.broken()) abort();
+    if (!step()) return;
+  }
+  // A socket that is neither readable nor writable is not reported, so ask for both.
+  caller_.requeue();
+  sidecar_.requeue();
+}
+
+bool Connection::step() {
+  switch (state_) {
+    case State::knocking:
+    case State::linked:
+    case State::quiet:
+      return await_request();
+    case State::waiting:
+    case State::stranded:
+      check_on_caller();
+      return false;
+    case State::calling: {
+      const bool sent = forward_request();
+      return forward_response() || sent;
+    }
+    case State::leaving:
+      return linger();
+    case State::closed:
+      break;
+  }
+  return false;
+}
+
+bool Connection::await_request() {
+  // Between calls a sidecar has nothing to say but goodbye, which some put as a 408.
+  if (sidecar_ && (!sidecar_.read().empty() || sidecar_.ended())) shed();
+  if (held_.empty()) held_.append(caller_.read(sidecar_ ? Socket::read_limit : unlinked_read_limit));
+  if (held_.empty()) {
+    if (caller_.ended()) close();
+    return false;
+  }
+  call_ = std::make_unique<Call>();
+  link_reused_ = static_cast<bool>(sidecar_);
+  stranded_before_ = false;
+  enter(sidecar_ ? State::calling : State::waiting);
+  return true;
+}
+
+// Nobody would read the answer to a caller that has given up, and callers that retry leave many such calls.
+// While there is a target, one that sends and closes is served, as it would be without the relay.
+void Connection::check_on_caller() {
+  if (!ledger_.target && caller_.peer_finished() && peer_has_closed(caller_.fd())) close();
+}
+
+void Connection::link(Fd sidecar) {
+  if (!sidecar_.open(std::move(sidecar))) return abort();
+  target_ = *ledger_.target;
+  ++ledger_.links[target_];
+  enter(State::calling);
+  sidecar_.write(*call_->copy());
+  advance();
+}
+
+bool Connection::forward_request() {
+  if (!sidecar_.flush()) return false;
+  call_->drop_large_copy();
+  const bool was_held = !held_.empty();
+  const std::string_view bytes = was_held ? held_.view() : caller_.read();
+  if (bytes.empty()) {
+    if (caller_.ended()) sidecar_.finish_writing();
+    return false;
+  }
+  const size_t own = call_->follow_request(bytes);
+  sidecar_.write(bytes.substr(0, own));
+  if (was_held) {
+    held_.take(own);
+  } else {
+    held_.append(bytes.substr(own));
+  }
+  return own > 0;
+}
+
+bool Connection::forward_response() {
+  if (!caller_.flush()) return caller_.broken();
+  if (call_->response_ended() && call_->request_ended() && sidecar_.flush()) {
+    end_call();
+    return true;
+  }
+  const std::string_view bytes = sidecar_.read();
+  if (bytes.empty()) return sidecar_.ended() && on_sidecar_end();
+  call_->follow_response(bytes);
+  caller_.write(bytes);
+  return true;
+}
+
+bool Connection::on_sidecar_end() {
+  if (call_is_unread() && !stranded_before_) {
+    send_again();
+    return false;
+  }
+  if (sidecar_.was_reset() && !call_->response_ended()) {
+    abort();
+    return false;
+  }
+  const bool all_sent = (call_->request_ended() || caller_.ended()) && sidecar_.flush();
+  if (all_sent || sidecar_.broken() || (!caller_.finished() && peer_has_closed(sidecar_.fd()))) {
+    count_call();
+    unlink();
+    enter(State::leaving);
+    return true;
+  }
+  // Half-closed: the sidecar may still be reading.
+  if (!caller_.finished()) sidecar_.watch_for_departure();
+  caller_.finish_writing();
+  return false;
+}
+
+// A socket that is closed with bytes unread sends a reset, and one that was closed before they came does not
+// acknowledge them. A sidecar that read the request and then died shows neither: it may have acted on it.
+bool Connection::call_is_unread() const {
+  if (!call_->copy()) return false;
+  if (sidecar_.was_reset()) return !call_->is_tunnel();  // Part of a tunnel means something by itself.
+  return sidecar_.undelivered() >= call_->copy()->size();
+}
+
+void Connection::send_again() {
+  const bool lost_race = link_reused_ && monotonic_now() - since_ < keep_alive_race;
+  unlink();
+  link_reused_ = false;
+  stranded_before_ = !lost_race;
+  enter(lost_race || ledger_.target != target_ ? State::waiting : State::stranded);
+}
+
+void Connection::end_call() {
+  const bool keep = call_->keeps_alive();
+  count_call();
+  if (!keep || ledger_.target != target_) unlink();
+  if (!keep) return enter(State::leaving);
+  enter(sidecar_ ? State::linked : State::quiet);
+}
+
+void Connection::count_call() {
+  call_.reset();
+  ++ledger_.calls;
+  ledger_.last_call = monotonic_now();
+}
+
+bool Connection::linger() {
+  held_.clear();
+  if (!caller_.flush()) return caller_.broken();
+  caller_.finish_writing();
+  if (!caller_.read().empty()) return true;
+  if (caller_.ended()) close();
+  return false;
+}
+
+void Connection::follow_route() {
+  if (state_ == State::knocking && ledger_.target) enter(State::quiet);
+  if (state_ == State::stranded && ledger_.target != target_) enter(State::waiting);
+  if (state_ == State::linked && ledger_.target != target_) shed();
+}
+
+void Connection::refuse(std::string_view response) {
+  call_.reset();
+  caller_.write(response);
+  enter(State::leaving);
+  caller_.requeue();
+}
+
+void Connection::shed() {
+  if (!sidecar_) return close();
+  unlink();
+  enter(State::quiet);
+}
+
+void Connection::abort() {
+  caller_.reset_on_close();
+  sidecar_.reset_on_close();
+  close();
+}
+
+void Connection::close() {
+  if (state_ == State::calling) count_call();
+  unlink();
+  caller_.close();
+  enter(State::closed);
+}
+
+void Connection::unlink() {
+  if (!sidecar_) return;
+  sidecar_.close();
+  if (--ledger_.links[target_] == 0) ledger_.links.erase(target_);
+}
+
+void Connection::enter(State state) {
+  state_ = state;
+  since_ = monotonic_now();
+}
+
+}  // namespace sidecard::relay

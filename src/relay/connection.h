@@ -1,0 +1,91 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/quantity.h"
+#include "relay/call.h"
+#include "relay/socket.h"
+
+namespace sidecard::relay {
+
+// What a relay's connections share.
+struct Ledger {
+  std::optional<uint64_t> target;    // Where new calls go.
+  std::map<uint64_t, size_t> links;  // Open sockets to each target that has any.
+  uint64_t calls = 0;
+  Instant last_call{};
+};
+
+// A caller's connection, and its link to the sidecar while it has one. It carries one call at a time, so
+// each call can go to another target. The caller's side outlives the link: a sidecar that closes a quiet
+// connection, or stops, is not the caller's concern.
+class Connection {
+ public:
+  enum class State {
+    knocking,  // New and silent, and there is no target. It counts as waiting until there has been one.
+    waiting,   // Has a call, and needs a link.
+    calling,
+    stranded,  // The sidecar hung up with the call unread. If it has died, the next target gets the call.
+    linked,    // Between calls, with a link to use again.
+    quiet,     // Between calls, without one.
+    leaving,   // All is said. Closing before the caller does could destroy the end of the response.
+    closed,
+  };
+  static constexpr size_t state_count = static_cast<size_t>(State::closed) + 1;
+
+  Connection(Poller& poller, Ledger& ledger, Fd caller);
+  ~Connection() { unlink(); }
+
+  // Moves what bytes it can, up to a fair share.
+  void advance();
+
+  void link(Fd sidecar);  // For one that is waiting.
+  void follow_route();    // The ledger's target has changed.
+  void refuse(std::string_view response);
+  void shed();   // Gives up one descriptor. For one that is between calls, or leaving.
+  void abort();  // Resets both sides.
+
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] Instant since() const { return since_; }  // When it entered this state.
+
+  // The relay keeps a list for each state, and notes here where this connection is.
+  struct Place {
+    State list = State::closed;
+    std::list<Connection>::iterator position;
+  };
+  Place place;
+
+ private:
+  // Each returns whether there may be more to do.
+  bool step();
+  bool await_request();
+  bool forward_request();
+  bool forward_response();
+  bool on_sidecar_end();
+  bool linger();
+
+  void check_on_caller();
+  [[nodiscard]] bool call_is_unread() const;
+  void send_again();
+  void end_call();
+  void count_call();
+  void unlink();
+  void close();
+  void enter(State state);
+
+  Ledger& ledger_;
+  Socket caller_;
+  Socket sidecar_;
+  uint64_t target_ = 0;  // Of the link, or of the last one.
+  State state_ = State::closed;
+  Instant since_;
+  Backlog held_;  // From the caller, and not part of a call yet.
+  std::unique_ptr<Call> call_;
+  bool link_reused_ = false;
+  bool stranded_before_ = false;
+};
+
+}  // namespace sidecard::relay

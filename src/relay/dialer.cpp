@@ -1,0 +1,30 @@
+#include "relay/dialer.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+namespace sidecard::relay {
+
+Fd Dialer::dial() {
+  // A busy kernel may have finished the last handshake since.
+  if (attempt_ && try_connect()) return std::move(attempt_);
+  attempt_ = make_tcp_socket(address_.family());
+  if (!attempt_) return {};
+  // The first call starts the handshake, and the second reports how it went.
+  if (try_connect() || (errno == EINPROGRESS && try_connect())) return std::move(attempt_);
+  if (errno != EALREADY) attempt_.reset();
+  return {};
+}
+
+bool Dialer::try_connect() const {
+  return connect(attempt_.get(), address_.get(), address_.length) == 0;
+}
+
+Fd make_tcp_socket(int family) {
+  Fd made(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  if (made) setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return made;
+}
+
+}  // namespace sidecard::relay

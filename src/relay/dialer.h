@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/endpoint.h"
+#include "base/fd.h"
+
+namespace sidecard::relay {
+
+// Connects to a sidecar without waiting. On loopback a connection is made at once, unless the listener's
+// queue is full, and then TCP would try again only after a second or more. Callers that pile up during a
+// load would overrun a short queue (Python's holds five), so they go through here one at a time.
+class Dialer {
+ public:
+  explicit Dialer(const Endpoint& endpoint) : address_(endpoint.address()) {}
+
+  // A connected socket, or none: then ask again in a moment.
+  Fd dial();
+
+ private:
+  [[nodiscard]] bool try_connect() const;
+
+  SocketAddress address_;
+  Fd attempt_;
+};
+
+// A socket that does not block, and does not hold back small writes.
+Fd make_tcp_socket(int family);
+
+}  // namespace sidecard::relay

@@ -1,0 +1,97 @@
+#include "relay/message.h"
+
+#include <boost/beast/http/basic_parser.hpp>
+
+namespace sidecard::relay {
+
+class Message::Parser {
+ public:
+  virtual ~Parser() = default;
+  virtual size_t feed(std::string_view bytes, boost::beast::error_code& error) = 0;
+  [[nodiscard]] virtual bool done() const = 0;
+};
+
+namespace {
+
+namespace beast = boost::beast;
+
+// For a header, a chunk's size line and a trailer. Servers refuse far less than this.
+constexpr uint32_t header_limit_bytes = 64 * 1024;
+
+template <bool is_request>
+class BeastParser final : public Message::Parser, beast::http::basic_parser<is_request> {
+ public:
+  BeastParser(Outline& outline, bool without_body) : outline_(outline) {
+    this->eager(true);
+    this->skip(without_body);
+    this->header_limit(header_limit_bytes);
+    this->body_limit(boost::none);
+  }
+
+  size_t feed(std::string_view bytes, beast::error_code& error) override {
+    const size_t used = this->put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
+    if (done()) outline_.keep_alive = this->keep_alive();
+    return used;
+  }
+
+  [[nodiscard]] bool done() const override { return this->is_done(); }
+
+ private:
+  using Text = beast::string_view;
+  using Code = beast::error_code;
+
+  void on_request_impl(beast::http::verb method, Text, Text, int, Code&) override {
+    outline_.head = method == beast::http::verb::head;
+    outline_.connect = method == beast::http::verb::connect;
+  }
+  void on_response_impl(int status, Text, int, Code&) override { outline_.status = status; }
+  void on_field_impl(beast::http::field, Text, Text, Code&) override {}
+  void on_header_impl(Code&) override {}
+  void on_body_init_impl(const boost::optional<uint64_t>&, Code&) override {}
+  size_t on_body_impl(Text body, Code&) override { return body.size(); }
+  void on_chunk_header_impl(uint64_t, Text, Code&) override {}
+  size_t on_chunk_body_impl(uint64_t, Text body, Code&) override { return body.size(); }
+  void on_finish_impl(Code&) override {}
+
+  Outline& outline_;
+};
+
+}  // namespace
+
+Message::Message(Kind kind) {
+  if (kind == Kind::request) {
+    parser_ = std::make_unique<BeastParser<true>>(outline_, false);
+  } else {
+    parser_ = std::make_unique<BeastParser<false>>(outline_, kind == Kind::response_without_body);
+  }
+}
+
+Message::~Message() = default;
+
+size_t Message::scan(std::string_view bytes) {
+  if (complete_) return 0;
+  if (malformed_ || bytes.empty()) return bytes.size();
+  const size_t seen = unparsed_.size();
+  const std::string_view text = seen == 0 ? bytes : unparsed_.append(bytes);
+  const size_t used = parse(text);
+  if (complete_) return used - seen;
+  if (text.size() - used > header_limit_bytes) malformed_ = true;
+  if (malformed_) {
+    unparsed_.clear();
+  } else if (seen == 0) {
+    unparsed_ = text.substr(used);
+  } else {
+    unparsed_.erase(0, used);
+  }
+  return bytes.size();
+}
+
+size_t Message::parse(std::string_view bytes) {
+  beast::error_code error;
+  const size_t used = parser_->feed(bytes, error);
+  malformed_ = error && error != beast::http::error::need_more;
+  complete_ = !malformed_ && parser_->done();
+  return used;
+}
+
+}  // namespace sidecard::relay

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace sidecard::relay {
+
+// What matters about a message to someone who only looks for its end.
+struct Outline {
+  bool head = false;     // The request's method is HEAD.
+  bool connect = false;  // The request's method is CONNECT.
+  int status = 0;
+  bool keep_alive = false;  // Known once the message is complete.
+};
+
+// Finds the end of one HTTP/1 message in a stream that arrives in pieces of any size.
+class Message {
+ public:
+  enum class Kind { request, response, response_without_body };
+  class Parser;
+
+  explicit Message(Kind kind);
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+  ~Message();
+
+  // Returns how many of the bytes belong to this message: all of them, unless it is now complete.
+  size_t scan(std::string_view bytes);
+
+  [[nodiscard]] bool complete() const { return complete_; }
+  [[nodiscard]] bool malformed() const { return malformed_; }  // Or not HTTP/1 at all.
+  [[nodiscard]] const Outline& outline() const { return outline_; }
+
+ private:
+  size_t parse(std::string_view bytes);
+
+  Outline outline_;
+  std::unique_ptr<Parser> parser_;
+  std::string unparsed_;  // The start of a line, which the parser wants to see again with its rest.
+  bool complete_ = false;
+  bool malformed_ = false;
+};
+
+}  // namespace sidecard::relay

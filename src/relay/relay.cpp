@@ -1,0 +1,300 @@
+#include "relay/relay.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <set>
+#include <vector>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "relay/connection.h"
+#include "relay/dialer.h"
+#include "relay/poller.h"
+
+namespace sidecard::relay {
+namespace {
+
+using State = Connection::State;
+
+constexpr int connections_per_turn = 32;
+constexpr Duration report_delay = 10ms;
+constexpr Duration shortest_retry = 1ms;
+constexpr Duration longest_retry = 50ms;
+
+// A sidecar that is still the target this long after it hung up is alive, and meant it.
+constexpr Duration stranded_limit = 1s;
+
+// A connection that has been quiet for less is probably about to be used.
+constexpr Duration quiet_enough_to_close = 1s;
+
+std::string unavailable(const std::string& reason, std::optional<Duration> retry_after) {
+  const std::string body = printable_lines(reason) + "\n";
+  std::string header = "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain; charset=utf-8\r\n";
+  if (retry_after) {
+    header +=
+        fmt::format("Retry-After: {}\r\n", std::chrono::ceil<std::chrono::seconds>(*retry_after).count());
+  }
+  return fmt::format("{}Content-Length: {}\r\nConnection: close\r\n\r\n{}", header, body.size(), body);
+}
+
+size_t descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+class TcpRelay final : public Relay {
+ public:
+  TcpRelay(Endpoint endpoint, Events events) : endpoint_(std::move(endpoint)), events_(std::move(events)) {
+    all.insert(this);
+  }
+
+  ~TcpRelay() override {
+    all.erase(this);
+    shutdown(listener_.get(), SHUT_RDWR);  // Frees the port even while a forked child holds a copy.
+    // A response that ends at the close must not look whole.
+    for (Connection& connection : in(State::calling)) connection.abort();
+  }
+
+  Result<> open() {
+    const SocketAddress address = endpoint_.address();
+    listener_ = make_tcp_socket(address.family());
+    const int on = 1;
+    if (!listener_ || setsockopt(listener_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+        bind(listener_.get(), address.get(), address.length) < 0 || ::listen(listener_.get(), INT_MAX) < 0) {
+      return fail_errno("cannot listen on {}", endpoint_.authority());
+    }
+    TRY(poller_.open([this](std::span<Socket* const> ready) {
+      for (const Socket* socket : ready) update(socket->owner(), &Connection::advance);
+      settle();
+    }));
+    listener_watch_ = IoWatch(listener_.get(), EPOLLIN, [this](uint32_t) { accept_callers(); });
+    return {};
+  }
+
+  void route(std::optional<Target> target) override {
+    if (ledger_.target) replaced_.insert(*ledger_.target);
+    ledger_.target.reset();
+    dialer_.reset();
+    if (target) {
+      replaced_.erase(target->id);
+      ledger_.target = target->id;
+      dialer_.emplace(target->endpoint);
+    }
+    update_all({State::knocking, State::stranded, State::linked}, &Connection::follow_route);
+    dial_after_ = {};
+    dial_retry_ = shortest_retry;
+    settle();
+  }
+
+  void refuse(const std::string& reason, std::optional<Duration> retry_after) override {
+    const std::string response = unavailable(reason, retry_after);
+    update_all({State::knocking, State::waiting},
+               [&](Connection& connection) { connection.refuse(response); });
+    settle();
+  }
+
+  [[nodiscard]] Traffic traffic() const override {
+    Traffic now{.waiting = in(State::knocking).size() + in(State::waiting).size(),
+                .in_flight = in(State::calling).size() + in(State::stranded).size(),
+                .last_call = ledger_.last_call,
+                .calls = ledger_.calls};
+    for (const auto& list : lists_) now.connections += list.size();
+    now.connections -= in(State::closed).size();
+    return now;
+  }
+
+ private:
+  std::list<Connection>& in(State state) { return lists_[static_cast<size_t>(state)]; }
+  [[nodiscard]] const std::list<Connection>& in(State state) const {
+    return lists_[static_cast<size_t>(state)];
+  }
+
+  // Every change to a connection goes through here, which keeps each list in order of Connection::since().
+  template <typename Change>
+  void update(Connection& connection, const Change& change) {
+    const Instant since = connection.since();
+    std::invoke(change, connection);
+    if (connection.state() == connection.place.list && connection.since() == since) return;
+    std::list<Connection>& list = in(connection.state());
+    list.splice(list.end(), in(connection.place.list), connection.place.position);
+    connection.place.list = connection.state();
+  }
+
+  template <typename Change>
+  void update_all(std::initializer_list<State> states, const Change& change) {
+    std::vector<Connection*> chosen;
+    for (const State state : states) {
+      for (Connection& connection : in(state)) chosen.push_back(&connection);
+    }
+    for (Connection* connection : chosen) update(*connection, change);
+  }
+
+  void accept_callers() {
+    for (int i = 0; i < connections_per_turn; ++i) {
+      // The first is known to be there. No one is sent away for a caller that may not be.
+      if (!room_for_caller() && (i > 0 || !close_quietest())) {
+        if (i == 0) pause_accepting();
+        break;
+      }
+      Fd caller(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (!caller) {
+        if (errno != EAGAIN && errno != ECONNABORTED && (i > 0 || !close_quietest())) pause_accepting();
+        break;
+      }
+      std::list<Connection>& fresh = in(State::closed);
+      Connection& connection = fresh.emplace_back(poller_, ledger_, std::move(caller));
+      connection.place.position = std::prev(fresh.end());
+      update(connection, &Connection::advance);
+    }
+    settle();
+  }
+
+  // The kernel's queue holds further callers meanwhile.
+  void pause_accepting() {
+    listener_watch_.set_events(0);
+    resume_timer_.fire_in(longest_retry);
+    if (std::exchange(warned_, true)) return;
+    log::warning(
+        fmt::format("{}: callers have to queue, because the limit of {} open files is too low for "
+                    "them; raise it with LimitNOFILE= or ulimit -n",
+                    endpoint_.authority(), descriptor_limit()));
+  }
+
+  // All relays together give callers half of the descriptors, and leave a quarter to the rest of the
+  // supervisor. So there are always some for links, without which no caller would ever finish.
+  static bool room_for_caller() {
+    size_t callers = 0;
+    for (const TcpRelay* relay : all) callers += relay->traffic().connections;
+    return callers < descriptor_limit() / 2 && room_for_socket();
+  }
+
+  static bool room_for_socket() {
+    return Socket::count() < descriptor_limit() / 4 * 3 || shed_oldest({State::linked}, 0s);
+  }
+
+  static bool close_quietest() {
+    return shed_oldest({State::leaving, State::quiet, State::linked}, quiet_enough_to_close);
+  }
+
+  static bool shed_oldest(std::initializer_list<State> states, Duration least_age) {
+    TcpRelay* owner = nullptr;
+    Connection* oldest = nullptr;
+    for (TcpRelay* relay : all) {
+      for (const State state : states) {
+        std::list<Connection>& list = relay->in(state);
+        if (list.empty() || (oldest != nullptr && oldest->since() <= list.front().since())) continue;
+        owner = relay;
+        oldest = &list.front();
+      }
+    }
+    if (oldest == nullptr || monotonic_now() - oldest->since() < least_age) return false;
+    owner->update(*oldest, &Connection::shed);
+    return true;
+  }
+
+  // Ends every turn.
+  void settle() {
+    link_waiting_callers();
+    const std::list<Connection>& stranded = in(State::stranded);
+    if (!stranded.empty()) stranded_timer_.fire_at(stranded.front().since() + stranded_limit);
+    in(State::closed).clear();
+    schedule_report();
+  }
+
+  void link_waiting_callers() {
+    std::list<Connection>& waiting = in(State::waiting);
+    if (!dialer_ || waiting.empty() || monotonic_now() < dial_after_) return;
+    for (int i = 0; i < connections_per_turn && !waiting.empty(); ++i) {
+      Fd sidecar = room_for_socket() ? dialer_->dial() : Fd();
+      if (!sidecar) {
+        dial_after_ = monotonic_now() + dial_retry_;
+        dial_retry_ = std::min(dial_retry_ * 2, longest_retry);
+        break;
+      }
+      dial_retry_ = shortest_retry;
+      update(waiting.front(), [&](Connection& connection) { connection.link(std::move(sidecar)); });
+    }
+    if (!waiting.empty()) dial_timer_.fire_at(std::max(dial_after_, monotonic_now()));
+  }
+
+  void give_up_on_stranded() {
+    std::list<Connection>& stranded = in(State::stranded);
+    while (!stranded.empty() && monotonic_now() - stranded.front().since() >= stranded_limit) {
+      update(stranded.front(), &Connection::abort);
+    }
+    settle();
+  }
+
+  [[nodiscard]] std::optional<uint64_t> next_drained() const {
+    const auto found =
+        std::ranges::find_if(replaced_, [&](uint64_t id) { return !ledger_.links.contains(id); });
+    return found == replaced_.end() ? std::nullopt : std::optional(*found);
+  }
+
+  void schedule_report() {
+    const Traffic now = traffic();
+    const bool first_to_wait = now.waiting > 0 && seen_.waiting == 0 && !ledger_.target;
+    // A call can begin and end within one turn.
+    const bool changed = (now.waiting > 0) != (seen_.waiting > 0) ||
+                         (now.in_flight > 0) != (seen_.in_flight > 0) ||
+                         (now.in_flight == 0 && now.calls != seen_.calls);
+    seen_ = now;
+    if (first_to_wait || next_drained()) {
+      report_timer_.fire_in(0s);
+    } else if (changed && !report_timer_.armed()) {
+      report_timer_.fire_in(report_delay);
+    }
+    traffic_changed_ = traffic_changed_ || changed;
+  }
+
+  // One event for each turn, as the last thing done, because its handler may destroy the relay.
+  void report() {
+    if (const std::optional<uint64_t> drained = next_drained()) {
+      replaced_.erase(*drained);
+      report_timer_.fire_in(0s);
+      const auto handler = events_.drained;
+      handler(*drained);
+    } else if (std::exchange(traffic_changed_, false)) {
+      const auto handler = events_.traffic_changed;
+      handler();
+    }
+  }
+
+  static inline std::set<TcpRelay*> all;  // They share the process's descriptors.
+
+  Endpoint endpoint_;
+  Events events_;
+  Fd listener_;
+  IoWatch listener_watch_;
+  Poller poller_;
+  Ledger ledger_;
+  std::array<std::list<Connection>, Connection::state_count> lists_;
+
+  std::optional<Dialer> dialer_;
+  Instant dial_after_{};
+  Duration dial_retry_ = shortest_retry;
+
+  std::set<uint64_t> replaced_;  // Targets that are not yet reported as drained.
+  Traffic seen_;
+  bool traffic_changed_ = false;
+  bool warned_ = false;
+
+  Timer dial_timer_{[this] { settle(); }};
+  Timer stranded_timer_{[this] { give_up_on_stranded(); }};
+  Timer resume_timer_{[this] { listener_watch_.set_events(EPOLLIN); }};
+  Timer report_timer_{[this] { report(); }};
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Relay>> Relay::listen(const Endpoint& endpoint, Events events) {
+  auto relay = std::make_unique<TcpRelay>(endpoint, std::move(events));
+  TRY(relay->open());
+  return std::unique_ptr<Relay>(std::move(relay));
+}
+
+}  // namespace sidecard::relay
