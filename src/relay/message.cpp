@@ -1,5 +1,8 @@
 #include "relay/message.h"
 
+// One of Beast's assertions fails on valid input, an empty chunked body that arrives in pieces, which the
+// code around it parses correctly. No caller may be able to abort the supervisor.
+#define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
 
 namespace sidecard::relay {

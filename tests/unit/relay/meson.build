@@ -1,1 +1,7 @@
-sources = files()
+sources = files(
+  'call_test.cpp',
+  'forwarding_test.cpp',
+  'pressure_test.cpp',
+  'rig.cpp',
+  'routing_test.cpp',
+)
