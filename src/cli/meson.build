@@ -1,5 +1,6 @@
 sidecard = executable(
   'sidecard',
+  'check.cpp',
   'command.cpp',
   'main.cpp',
   dependencies: [layers, cli11],

@@ -9,6 +9,8 @@
 
 namespace sidecard::config {
 
+inline constexpr size_t max_file_bytes = size_t{4} << 20;
+
 // Reads and validates a file. The error holds every fault, one a line, as
 // "file:line:column: key: what is wrong, and what would be right".
 Result<ServerSpec> load(const std::string& path);

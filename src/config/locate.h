@@ -1,11 +1,17 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/result.h"
 
 namespace sidecard::config {
+
+inline constexpr std::string_view system_folder = "/etc/sidecard";
+
+inline constexpr std::string_view name_rule =
+    R"(use letters, digits, "_", "." and "-", and start with a letter or digit)";
 
 // SERVER on the command line is a path if it holds a slash or ends in ".toml", and a name otherwise.
 bool is_path(std::string_view server);

@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <filesystem>
+
+#include "base/text.h"
+#include "config/keys.h"
+#include "config/sections.h"
+#include "config/url.h"
+
+// No message here quotes a source or an endpoint: either may hold a signature or a password.
+namespace sidecard::config {
+namespace {
+
+constexpr auto token_keys =
+    std::to_array<std::string_view>({"token_file", "token_credential", "token_command"});
+
+// As in a browser, a "%" that starts no escape stands for itself.
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    uint8_t byte = 0;
+    const bool is_escape = text.size() >= 3 && text.front() == '%' &&
+                           std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3 &&
+                           byte != 0;
+    decoded += is_escape ? static_cast<char>(byte) : text.front();
+    if (is_escape) text.remove_prefix(2);
+  }
+  return decoded;
+}
+
+std::string file_url_path(const Field& field, std::string_view after_scheme) {
+  if (after_scheme.starts_with("localhost/")) after_scheme.remove_prefix(after_scheme.find('/'));
+  if (!after_scheme.starts_with('/'))
+    field.refuse("a file URL has three slashes, as in file:///srv/weights.bin");
+  return tidy_path(percent_decoded(after_scheme));
+}
+
+void check_remote_source(const Field& field, std::string_view text, const UrlParts& url) {
+  if (!url.is_http() && url.scheme != "az" && url.scheme != "abfss") {
+    field.refuse("the scheme {} is not supported; use https, http, az, abfss, file or a plain path",
+                 in_quotes(url.scheme));
+  }
+  if (const auto problem = url_problem(text, url)) field.refuse("{}", *problem);
+  const size_t depth = split(url.path, '/').size();
+  if (url.scheme == "az" && depth < 2) field.refuse("must have the form az://ACCOUNT/CONTAINER/BLOB");
+  if (url.scheme == "abfss" && (url.user.empty() || depth < 1)) {
+    field.refuse("must have the form abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH");
+  }
+}
+
+void read_source(const Field& field, AssetSpec& asset) {
+  const std::string text(trim(field.filled_text()));
+  const auto url = split_url(text);
+  if (!url) {
+    if (text.find("sig=") != std::string::npos || lower_case(text).starts_with("https:/")) {
+      field.refuse("looks like a URL, but does not start with a scheme such as https://");
+    }
+    asset.source = field.path();
+  } else if (url->scheme == "file") {
+    asset.source = file_url_path(field, std::string_view(text).substr(text.find("://") + 3));
+  } else {
+    check_remote_source(field, text, *url);
+    asset.source = url->scheme + text.substr(url->scheme.size());
+  }
+}
+
+void read_destination(const Field& field, AssetSpec& asset) {
+  const std::string given = field.filled_text();
+  if (given.size() >= PATH_MAX) return field.refuse("is longer than a path can be; shorten it");
+  asset.destination = tidy_path(std::filesystem::path(given).lexically_normal().native());
+  const std::vector<std::string_view> parts = split(asset.destination, '/');
+  if (given.starts_with('/') || parts.empty() || parts.front() == ".." || parts.front() == "~") {
+    field.refuse("{} is not inside the cache folder; give a relative path such as \"models/weights.bin\"",
+                 in_quotes(given));
+  }
+  if (std::ranges::any_of(parts, [](std::string_view part) { return part.size() > NAME_MAX; })) {
+    field.refuse("has a part of more than {} bytes, which no file name can have; shorten it", NAME_MAX);
+  }
+}
+
+void read_checksum(const Field& field, AssetSpec& asset) {
+  constexpr std::string_view label = "sha256:";
+  constexpr size_t digits = 64;
+  std::string digest = lower_case(trim(field.text()));
+  if (digest.starts_with(label)) digest.erase(0, label.size());
+  if (digest.size() != digits || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    field.refuse("{} is not a SHA-256 digest; give the 64 hex digits that sha256sum prints",
+                 in_quotes(digest));
+  }
+  asset.checksum = digest;
+}
+
+void read_credential(const Field& field, AssetSpec& asset) {
+  const std::string name = field.filled_text();
+  if (name.find_first_of("/:") != std::string::npos || name == "." || name == "..") {
+    field.refuse("must be the ID in the unit's LoadCredential=ID:PATH; for a path, use token_file");
+  }
+  asset.token_credential = name;
+}
+
+void read_endpoint(const Field& field, AssetSpec& asset) {
+  const std::string& text = asset.endpoint.emplace(field.text());
+  const auto url = split_url(text);
+  if (!url || !url->is_http() || text.find_first_of("?#") != std::string::npos) {
+    field.refuse(
+        "must be an https:// or http:// URL without a query, such as \"https://storage.example.org\"");
+  } else if (const auto problem = url_problem(text, *url)) {
+    field.refuse("{}", *problem);
+  }
+}
+
+constexpr auto asset_key_list = std::to_array<Key<AssetSpec>>({
+    {"name", [](auto& in, auto& out) { out.name = in.filled_text(); }, Need::required},
+    {"source", read_source, Need::required},
+    {"destination", read_destination, Need::required},
+    {"size_hint_mb", [](auto& in, auto& out) { out.size_hint_mb = in.integer(0, INT32_MAX); }},
+    {"checksum", read_checksum},
+    {"token_file", [](auto& in, auto& out) { out.token_file = in.path(); }},
+    {"token_credential", read_credential},
+    {"token_command", [](auto& in, auto& out) { out.token_command = in.command(); }},
+    {"endpoint", read_endpoint},
+});
+
+bool is_in_azure(const UrlParts& url) {
+  return !url.is_http() || url.host.find(".blob.core.") != std::string::npos ||
+         url.host.find(".dfs.core.") != std::string::npos;
+}
+
+void check_asset_effects(const Field& table, const AssetSpec& asset) {
+  const auto source = table.find("source");
+  const auto url = split_url(asset.source);
+  std::string_view first_token;
+  for (const std::string_view key : token_keys) {
+    const auto token = table.find(key);
+    if (!token) continue;
+    if (!first_token.empty()) token->refuse("the token already comes from {}; keep one of them", first_token);
+    if (asset.source.starts_with('/')) token->refuse("has no effect with a local source; remove it");
+    if (first_token.empty()) first_token = key;
+  }
+  if (source && source->is_sound() && !(url && is_in_azure(*url))) {
+    refuse_idle_key(table, "endpoint", "unless the source is in Azure storage; remove it");
+  }
+}
+
+// The name of the environment's folder, which lies in the cache folder too.
+std::string environment_folder(const ServerSpec& server) {
+  if (!server.environment) return {};
+  if (!server.build_dir) return to_string(server.environment->type);
+  return server.build_dir->substr(server.build_dir->rfind('/') + 1);
+}
+
+// With a slash at the end of each path, all that is inside a folder sorts directly after it.
+void check_collisions(const std::vector<Field>& tables, const ServerSpec& server) {
+  const std::string environment = environment_folder(server) + "/";
+  std::multimap<std::string, Field> paths;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const auto field = tables[i].find("destination");
+    if (field && field->is_sound()) paths.emplace(server.assets[i].destination + "/", *field);
+  }
+  auto outer = paths.end();
+  for (auto path = paths.begin(); path != paths.end(); ++path) {
+    if (path->first.starts_with(environment)) {
+      path->second.refuse("collides with the Python environment in {}; choose another folder",
+                          in_quotes(environment));
+    } else if (outer != paths.end() && path->first.starts_with(outer->first)) {
+      path->second.refuse("collides with the destination on line {}; give each asset a path of its own",
+                          outer->second.value().at.line);
+    } else {
+      outer = path;
+    }
+  }
+}
+
+}  // namespace
+
+std::span<const Key<AssetSpec>> asset_keys() {
+  return asset_key_list;
+}
+
+void read_assets(const Field& list, ServerSpec& server) {
+  const std::vector<Field> tables = tables_of(list, max_assets);
+  Claims names;
+  for (const Field& table : tables) {
+    AssetSpec& asset = server.assets.emplace_back();
+    read_table(table, Section::asset, asset_keys(), asset);
+    check_asset_effects(table, asset);
+    names.claim(table.find("name"), asset.name);
+  }
+  check_collisions(tables, server);
+}
+
+}  // namespace sidecard::config

@@ -1,0 +1,87 @@
+#include "config/faults.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+
+#include "base/text.h"
+
+namespace sidecard::config {
+namespace {
+
+constexpr size_t max_reported = 500;
+constexpr size_t max_shown_length = 80;
+
+std::string shortened(std::string_view text) {
+  if (text.size() <= max_shown_length) return std::string(text);
+  return std::string(text.substr(0, max_shown_length)) + "...";
+}
+
+// Levenshtein's, without regard to case.
+size_t edit_distance(std::string_view from, std::string_view to) {
+  const auto lower = [](unsigned char character) { return std::tolower(character); };
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char character : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (lower(character) == lower(to[i - 1]) ? 0 : 1);
+      diagonal = row[i];
+      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+void Faults::add(Position at, std::string_view key, std::string_view problem) {
+  if (is_full()) {
+    ++left_out_;
+    return;
+  }
+  lines_.push_back(
+      {at, printable(fmt::format("{}:{}:{}: {}: {}", file_, at.line, at.column, shortened(key), problem))});
+}
+
+void Faults::blame(const Value& value, std::string_view key, std::string_view problem) {
+  if (blamed_.insert(&value).second) add(value.at, key, problem);
+}
+
+std::string_view Faults::nearest(std::string_view word, std::span<const std::string_view> candidates) const {
+  constexpr size_t longest_compared = 40;
+  if (is_full() || word.size() > longest_compared) return {};
+  std::string_view best;
+  size_t best_distance = SIZE_MAX;
+  for (const std::string_view candidate : candidates) {
+    if (candidate.size() > longest_compared) continue;
+    const size_t distance = edit_distance(word, candidate);
+    const bool is_typo = distance <= std::max<size_t>(word.size() / 3, word.size() > 3 ? 2 : 1);
+    const bool is_part = word.size() > 3 && candidate.find(word) != std::string_view::npos;
+    if ((is_typo || is_part) && distance < best_distance) {
+      best = candidate;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::string Faults::report() const {
+  std::vector<Line> sorted = lines_;
+  std::ranges::stable_sort(sorted, {}, &Line::at);
+  std::vector<std::string> texts;
+  texts.reserve(sorted.size() + 1);
+  for (Line& line : sorted) texts.push_back(std::move(line.text));
+  if (left_out_ > 0) texts.push_back(fmt::format("{}: and {}", file_, counted(left_out_, "more error")));
+  return join(texts, "\n");
+}
+
+bool Faults::is_full() const {
+  return lines_.size() >= max_reported;
+}
+
+std::string in_quotes(std::string_view text) {
+  return '"' + shortened(text) + '"';
+}
+
+}  // namespace sidecard::config

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "config/field.h"
+
+// The readers of a configuration's parts. Each also checks how its keys fit together.
+namespace sidecard::config {
+
+inline constexpr size_t max_sidecars = 1024;
+inline constexpr size_t max_assets = 10000;
+inline constexpr size_t max_unit_name_length = 255;
+
+// Whether the value of dependency_file is a path, as opposed to the file's content.
+bool names_a_dependency_file(std::string_view value);
+
+// `server` comes with its file and the name that the file suggests.
+void read_server(const Field& root, ServerSpec& server);
+
+// These rely on the server's other keys having been read.
+void read_sidecars(const Field& list, ServerSpec& server);
+void read_assets(const Field& list, ServerSpec& server);
+
+// Refuses an `after` that names no sidecar or closes a cycle. `tables` are those of `sidecars`.
+void check_start_order(const std::vector<Field>& tables, const std::vector<SidecarSpec>& sidecars);
+
+}  // namespace sidecard::config

@@ -1,0 +1,242 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "base/json.h"
+#include "base/overloaded.h"
+#include "config/keys.h"
+#include "config/notation.h"
+#include "config/sections.h"
+#include "config/unit_names.h"
+#include "config/url.h"
+
+namespace sidecard::config {
+namespace {
+
+// Set by sidecard or systemd, or read by every child.
+constexpr auto reserved_variables = std::to_array<std::string_view>({
+    "ALL_PROXY",
+    "CONDA_PREFIX",
+    "HOME",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "LANG",
+    "LC_ALL",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LOGNAME",
+    "MCP_ASSET_CACHE_DIR",
+    "NOTIFY_SOCKET",
+    "NO_PROXY",
+    "PATH",
+    "PYTHONHOME",
+    "PYTHONPATH",
+    "PYTHONUNBUFFERED",
+    "SHELL",
+    "SIDECAR_HOST",
+    "SIDECAR_PORT",
+    "TERM",
+    "USER",
+    "VIRTUAL_ENV",
+    "all_proxy",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+});
+
+void read_url_variable(const Field& field, SidecarSpec& sidecar) {
+  const std::string& name = sidecar.url_env_var = field.text();
+  if (!is_identifier(name)) {
+    field.refuse("{} is not a variable name; use letters, digits and \"_\", as in MODEL_URL",
+                 in_quotes(name));
+  } else if (std::ranges::count(reserved_variables, name) > 0 || name.starts_with("SIDECARD_")) {
+    field.refuse("would overwrite {}, which is reserved; choose a name such as MODEL_URL", name);
+  }
+}
+
+void read_host(const Field& field, SidecarSpec& sidecar) {
+  const std::string given = field.text();
+  if (const auto host = loopback_host(given)) {
+    sidecar.endpoint.host = *host;
+  } else {
+    field.refuse(R"({} is not a loopback address; use "127.0.0.1", "::1" or "localhost")", in_quotes(given));
+  }
+}
+
+void read_port(const Field& field, SidecarSpec& sidecar) {
+  const auto* word = field.value().as<std::string>();
+  if (word == nullptr) {
+    sidecar.endpoint.port = field.port();
+  } else if (*word != "auto") {
+    field.refuse("must be a number from 1 to 65535 without quotes, or \"auto\", not {}", in_quotes(*word));
+  }
+}
+
+std::string request_path(const Field& field) {
+  const std::string path = field.text();
+  if (split_url(path)) field.refuse("must be only the path of a URL, such as \"/health\"");
+  if (has_blank_or_control(path)) field.refuse("holds a space or a line break; write a space as %20");
+  return path.starts_with('/') ? path : "/" + path;
+}
+
+Json json_from(const Field& field) {
+  const auto refused = [&field] {
+    field.refuse("JSON has no dates, times, inf or nan; write it as a string");
+    return Json();
+  };
+  const Overloaded convert{
+      [&](DateOrTime) { return refused(); },
+      [&](double number) { return std::isfinite(number) ? Json(number) : refused(); },
+      [&](const List& /*list*/) {
+        Json array = Json::array();
+        for (const Field& item : field.items()) array.push_back(json_from(item));
+        return array;
+      },
+      [&](const Table& table) {
+        Json object = Json::object();
+        for (const Entry& entry : table)
+          object[entry.key] = json_from({entry.value, field.key(), field.source()});
+        return object;
+      },
+      [](const auto& scalar) { return Json(scalar); },
+  };
+  return std::visit(convert, field.value().content);
+}
+
+void read_body(const Field& field, Warmup& warmup) {
+  const bool is_structured = field.value().as<Table>() != nullptr || field.value().as<List>() != nullptr;
+  warmup.body = is_structured ? to_text(json_from(field)) : field.text();
+}
+
+void read_warmup(const Field& field, SidecarSpec& sidecar) {
+  read_table(field, Section::warmup, warmup_keys(), sidecar.warmup.emplace(Warmup{.body = "{}"}));
+}
+
+void read_after(const Field& field, SidecarSpec& sidecar) {
+  std::set<std::string> seen;
+  for (std::string& name : field.texts()) {
+    if (seen.insert(name).second) sidecar.after.push_back(std::move(name));
+  }
+}
+
+void read_start(const Field& field, SidecarSpec& sidecar) {
+  sidecar.start = field.one_of({"boot", "on-demand"}) == "boot" ? Start::boot : Start::on_demand;
+}
+
+void read_replace(const Field& field, SidecarSpec& sidecar) {
+  const bool stops_first = field.one_of({"stop-first", "overlap"}) == "stop-first";
+  sidecar.replace = stops_first ? Replace::stop_first : Replace::overlap;
+}
+
+constexpr auto warmup_key_list = std::to_array<Key<Warmup>>({
+    {"path", [](auto& in, auto& out) { out.path = request_path(in); }, Need::required},
+    {"body", read_body},
+});
+
+constexpr auto sidecar_key_list = std::to_array<Key<SidecarSpec>>({
+    {"name", [](auto& in, auto& out) { out.name = in.name(); }, Need::required},
+    {"command", [](auto& in, auto& out) { out.command = in.command(); }, Need::required},
+    {"use_env_python", [](auto& in, auto& out) { out.use_env_python = in.flag(); }},
+    {"url_env_var", read_url_variable, Need::required},
+    {"host", read_host},
+    {"port", read_port, Need::required},
+    {"health_path", [](auto& in, auto& out) { out.health_path = request_path(in); }},
+    {"readiness_timeout_s", [](auto& in, auto& out) { out.readiness_timeout = in.seconds(); }},
+    {"env", [](auto& in, auto& out) { out.env = in.variables(); }},
+    {"after", read_after},
+    {"stop_grace_s", [](auto& in, auto& out) { out.stop_grace = in.grace(); }},
+    {"stop_main_first", [](auto& in, auto& out) { out.stop_main_first = in.flag(); }},
+    {"memory_max", [](auto& in, auto& out) { out.limits.memory_max = read_memory(in); }},
+    {"memory_high", [](auto& in, auto& out) { out.limits.memory_high = read_memory(in); }},
+    {"cpu_quota", [](auto& in, auto& out) { out.limits.cpu_quota = read_cpu_quota(in); }},
+    {"allowed_cpus", [](auto& in, auto& out) { out.limits.allowed_cpus = read_cpus(in); }},
+    {"tasks_max", [](auto& in, auto& out) { out.limits.tasks_max = read_tasks(in); }},
+    {"working_directory", [](auto& in, auto& out) { out.working_directory = in.path(); }},
+    {"restart", [](auto& in, auto& out) { out.restart = in.flag(); }},
+    {"max_restarts", [](auto& in, auto& out) { out.max_restarts = in.integer(0, INT32_MAX); }},
+    {"liveness_interval_s", [](auto& in, auto& out) { out.liveness_interval = in.seconds(); }},
+    {"liveness_timeout_s", [](auto& in, auto& out) { out.liveness_timeout = in.seconds(); }},
+    {"busy_timeout_s", [](auto& in, auto& out) { out.busy_timeout = in.seconds(); }},
+    {"warmup", read_warmup},
+    {"start", read_start},
+    {"idle_timeout_s", [](auto& in, auto& out) { out.idle_timeout = in.seconds(); }},
+    {"replace", read_replace},
+    {"drain_timeout_s", [](auto& in, auto& out) { out.drain_timeout = in.grace(); }},
+});
+
+void check_interpreter(const Field& table, const SidecarSpec& sidecar, const ServerSpec& server) {
+  const auto command = table.find("command");
+  if (!sidecar.use_env_python || !command || sidecar.command.empty()) return;
+  if (!server.environment) {
+    table.find("use_env_python")
+        .value_or(*command)
+        .refuse(
+            "needs the environment's Python, but the server has no type; set type at the top of the file, "
+            "or use_env_python = false to run the command as it is");
+  } else if (sidecar.command.front() == "python" || sidecar.command.front() == "python3") {
+    command->refuse("is appended to the environment's Python; leave out {}, or set use_env_python = false",
+                    in_quotes(sidecar.command.front()));
+  }
+}
+
+void check_scope_name(const Field& table, const SidecarSpec& sidecar, const ServerSpec& server) {
+  const size_t length = sidecar_scope_name(server.name, sidecar.name, true).size();
+  const auto name = table.find("name");
+  const size_t excess = length - std::min(length, max_unit_name_length);
+  // A larger excess is the fault of the server's name.
+  if (name && excess > 0 && excess < sidecar.name.size()) {
+    name->refuse("is too long for a unit name; it can have {} characters here", sidecar.name.size() - excess);
+  }
+}
+
+void check_sidecar_effects(const Field& table, const SidecarSpec& sidecar) {
+  if (sidecar.start != Start::on_demand) {
+    refuse_idle_key(table, "idle_timeout_s", "without start = \"on-demand\"; add that, or remove this key");
+  }
+  if (!sidecar.is_relayed()) {
+    refuse_idle_key(table, "drain_timeout_s", "without replace = \"overlap\"; add that, or remove this key");
+  }
+  if (!sidecar.restart) refuse_idle_key(table, "max_restarts", "with restart = false; remove one of them");
+  const auto& high = sidecar.limits.memory_high;
+  const auto& max = sidecar.limits.memory_max;
+  if (high && max && high->is_share == max->is_share && max->value > 0 && high->value > max->value) {
+    refuse_idle_key(table, "memory_high", "above memory_max; lower it");
+  }
+}
+
+}  // namespace
+
+std::span<const Key<SidecarSpec>> sidecar_keys() {
+  return sidecar_key_list;
+}
+
+std::span<const Key<Warmup>> warmup_keys() {
+  return warmup_key_list;
+}
+
+void read_sidecars(const Field& list, ServerSpec& server) {
+  const std::vector<Field> tables = tables_of(list, max_sidecars);
+  Claims names;
+  Claims ports;
+  Claims variables;
+  for (const Field& table : tables) {
+    SidecarSpec& sidecar = server.sidecars.emplace_back(SidecarSpec{.stop_grace = server.stop_grace});
+    read_table(table, Section::sidecar, sidecar_keys(), sidecar);
+    check_interpreter(table, sidecar, server);
+    check_scope_name(table, sidecar, server);
+    check_sidecar_effects(table, sidecar);
+    names.claim(table.find("name"), sidecar.name);
+    variables.claim(table.find("url_env_var"), sidecar.url_env_var);
+    if (sidecar.endpoint.port != 0) ports.claim(table.find("port"), std::to_string(sidecar.endpoint.port));
+    if (const auto port = table.find("port"); port && sidecar.endpoint.port == server.metrics_port) {
+      port->refuse("{} is already used by metrics_port; choose another", sidecar.endpoint.port);
+    }
+    if (const auto name = table.find("url_env_var"); name && server.env.contains(sidecar.url_env_var)) {
+      name->refuse("{} is also set in the server's env; remove it there", in_quotes(sidecar.url_env_var));
+    }
+  }
+  check_start_order(tables, server.sidecars);
+}
+
+}  // namespace sidecard::config
