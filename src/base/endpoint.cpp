@@ -28,6 +28,17 @@ SocketAddress Endpoint::address() const {
   return result;
 }
 
+Result<Fd> listen_on(const Endpoint& endpoint) {
+  const SocketAddress address = endpoint.address();
+  Fd listener(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int enabled = 1;
+  if (!listener || setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &enabled, sizeof enabled) < 0 ||
+      bind(listener.get(), address.get(), address.length) < 0 || listen(listener.get(), SOMAXCONN) < 0) {
+    return fail_errno("cannot listen on {}", endpoint.authority());
+  }
+  return listener;
+}
+
 std::string canonical_ip(int family, const void* address) {
   if (family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(address)) {
     family = AF_INET;

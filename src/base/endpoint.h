@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "base/fd.h"
+
 namespace sidecard {
 
 struct SocketAddress {
@@ -27,6 +29,9 @@ struct Endpoint {
   [[nodiscard]] SocketAddress address() const;
   bool operator==(const Endpoint&) const = default;
 };
+
+// A non-blocking listener. The error's code is EADDRINUSE when the port is taken.
+Result<Fd> listen_on(const Endpoint& endpoint);
 
 // The one spelling of an address in network byte order. IPv4 mapped into IPv6 is written as IPv4.
 std::string canonical_ip(int family, const void* address);

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <list>
 #include <utility>
 #include <vector>
 
@@ -68,6 +69,16 @@ void defer(std::function<void()> callback) {
   }();
   queue.push_back(std::move(callback));
   require(sd_event_source_set_enabled(source, SD_EVENT_ONESHOT));
+}
+
+void after(Duration delay, std::function<void()> callback) {
+  static auto& timers = *new std::list<Timer>;
+  const auto timer = timers.emplace(timers.end());
+  *timer = Timer([timer, callback = std::move(callback)] {
+    timers.erase(timer);
+    callback();
+  });
+  timer->fire_in(delay);
 }
 
 void EventSource::Release::operator()(sd_event_source* source) const {

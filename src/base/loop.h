@@ -21,6 +21,9 @@ void quit_loop();
 // Calls back once, from the loop, after the current callback has returned.
 void defer(std::function<void()> callback);
 
+// Calls back once, after a delay. It cannot be cancelled.
+void after(Duration delay, std::function<void()> callback);
+
 class EventSource {
  public:
   explicit operator bool() const { return source_ != nullptr; }

@@ -38,7 +38,7 @@ struct Site {
 // Looks the accounts up and changes nothing.
 Result<Site> resolve_site(const config::ServerSpec& spec);
 
-// Creates the homes that sidecard owns.
+// Creates the homes that sidecard owns. Fails if this process cannot act as the two accounts.
 Result<> create_homes(const Site& site);
 
 }  // namespace sidecard::host

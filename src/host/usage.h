@@ -40,6 +40,9 @@ class Meter {
   [[nodiscard]] Duration cpu_time() const;
   // Anonymous, shared and mapped memory: what it cannot do without.
   [[nodiscard]] uint64_t working_set() const;
+  // These three need the memory controller.
+  [[nodiscard]] std::optional<uint64_t> charged() const;
+  [[nodiscard]] std::optional<uint64_t> limit() const;
   [[nodiscard]] std::optional<uint64_t> peak() const;
   // Slow for large processes where there is no memory controller: call it through run_aside().
   [[nodiscard]] Usage usage() const;
@@ -48,6 +51,8 @@ class Meter {
   [[nodiscard]] uint64_t cgroup_id() const { return cgroup_id_; }
 
  private:
+  [[nodiscard]] std::string file(const char* name) const;
+
   std::string cgroup_;
   uint64_t cgroup_id_ = 0;
   std::function<std::vector<pid_t>()> list_;

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "host/launch.h"
+#include "host/usage.h"
+
+namespace sidecard::host {
+
+// What holds a child's processes together. Events come from the loop, and must not destroy the group.
+class Group {
+ public:
+  struct End {
+    bool oom_killed = false;
+    bool stopped_by_operator = false;
+    bool needed_kill = false;
+    std::optional<uint64_t> peak_memory;
+  };
+  struct Events {
+    std::function<void(Result<>)> entered;
+    std::function<void(const End&)> emptied;  // Once, after `entered` and stop().
+  };
+
+  virtual ~Group() = default;
+
+  // TERM, and KILL after the grace. Before `entered`, it gives up waiting to enter.
+  virtual void stop() = 0;
+  [[nodiscard]] virtual const Meter& meter() const = 0;
+};
+
+// The part of running a server that differs with and without systemd.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual bool has_units() const = 0;
+  virtual std::unique_ptr<Group> enclose(pid_t pid, const Launch& launch, Group::Events events) = 0;
+
+  // Fails unless the limits could be enforced.
+  [[nodiscard]] virtual Result<> check(const config::Limits& limits) const = 0;
+  // Limits all of the server's children together. The file `marker` records, beyond this process's life,
+  // that the limit in force is ours and not an administrator's.
+  virtual void limit_server(std::optional<config::Amount> memory_max, const std::string& marker,
+                            std::function<void(Result<>)> done) = 0;
+  virtual void describe_server(const std::string& description) = 0;
+  [[nodiscard]] virtual Meter server_meter() const = 0;
+
+  // How long the service manager has been out of reach.
+  [[nodiscard]] virtual Duration outage() const = 0;
+  // Undoes what outlives the children.
+  virtual void close(std::function<void()> done) = 0;
+};
+
+// Without systemd, this variable marks the processes of a child that left its session.
+inline constexpr const char* group_variable = "SIDECARD_GROUP";
+
+std::unique_ptr<Backend> open_plain_backend();
+
+// Unless it is a service, this process first moves into the scope `owner_scope`.
+Result<std::unique_ptr<Backend>> open_systemd_backend(const std::string& server,
+                                                      const std::string& owner_scope);
+
+}  // namespace sidecard::host

@@ -1,0 +1,119 @@
+#include "host/fork.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <list>
+#include <optional>
+#include <set>
+
+#include "base/fd.h"
+#include "base/loop.h"
+
+namespace sidecard::host {
+namespace {
+
+std::set<pid_t> own_children;
+std::optional<rlimit> original_descriptor_limit;
+
+bool arrange_descriptors(std::map<int, int> descriptors) {
+  const int first_unused = std::max(descriptors.empty() ? 0 : descriptors.rbegin()->first, STDERR_FILENO) + 1;
+  // Move them out of the way first: one's new number may be another's old one.
+  for (auto& [number, source] : descriptors) source = fcntl(source, F_DUPFD, first_unused);
+  for (int number = STDERR_FILENO + 1; number < first_unused; ++number) close(number);
+  for (const auto& [number, source] : descriptors) {
+    if (dup2(source, number) < 0) return false;
+  }
+  closefrom(first_unused);
+  return true;
+}
+
+struct Aside {
+  pid_t pid = 0;
+  Fd output;
+  IoWatch watch;
+  std::string text;
+  std::function<void(Result<std::string>)> done;
+};
+
+// The child ends its text with a NUL, so that a crash cannot pass for a short answer.
+void collect(std::list<Aside>& asides, std::list<Aside>::iterator aside) {
+  std::array<char, 65536> chunk;
+  const ssize_t count = read(aside->output.get(), chunk.data(), chunk.size());
+  if (count > 0) {
+    aside->text.append(chunk.data(), count);
+    return;
+  }
+  reap(aside->pid);
+  std::string text = std::move(aside->text);
+  const auto done = std::move(aside->done);
+  asides.erase(aside);
+  if (!text.ends_with('\0')) return done(fail("a helper process died"));
+  text.pop_back();
+  done(std::move(text));
+}
+
+}  // namespace
+
+Result<pid_t> fork_child(const std::map<int, int>& descriptors, const std::function<void()>& body) {
+  const pid_t pid = fork();
+  if (pid < 0) return fail_errno("cannot fork");
+  if (pid == 0) {
+    [&]() noexcept {
+      if (arrange_descriptors(descriptors)) body();
+    }();
+    _exit(127);
+  }
+  own_children.insert(pid);
+  return pid;
+}
+
+void reap(pid_t pid) {
+  waitpid(pid, nullptr, 0);
+  own_children.erase(pid);
+}
+
+bool is_own_child(pid_t pid) {
+  return own_children.contains(pid);
+}
+
+void run_aside(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
+               int descriptor) {
+  static auto& asides = *new std::list<Aside>;
+  const auto start = [&]() -> Result<> {
+    constexpr int output = 3;
+    Pipe pipe = TRY(make_pipe());
+    std::map<int, int> descriptors{{output, pipe.write.get()}};
+    if (descriptor >= 0) descriptors[aside_descriptor] = descriptor;
+    const pid_t pid = TRY(fork_child(descriptors, [&] {
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      std::ignore = write_all(output, work() + '\0');
+    }));
+    const auto aside =
+        asides.insert(asides.end(), {.pid = pid, .output = std::move(pipe.read), .done = std::move(done)});
+    aside->watch = IoWatch(aside->output.get(), EPOLLIN, [aside](uint32_t) { collect(asides, aside); });
+    return {};
+  };
+  if (auto started = start(); !started) {
+    defer([done = std::move(done), error = started.error()] { done(Failed(error)); });
+  }
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (original_descriptor_limit || getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+  original_descriptor_limit = limit;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void restore_descriptor_limit() {
+  if (original_descriptor_limit) setrlimit(RLIMIT_NOFILE, &*original_descriptor_limit);
+}
+
+}  // namespace sidecard::host

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/result.h"
+
+namespace sidecard::host {
+
+// Forks. The child keeps its standard descriptors and `descriptors` (its number for each, and ours), closes
+// all others, and exits when `body` returns. The caller must pass the pid to reap() in the end.
+Result<pid_t> fork_child(const std::map<int, int>& descriptors, const std::function<void()>& body);
+
+// Collects a child that has exited.
+void reap(pid_t pid);
+
+// Whether fork_child() made this process, as opposed to an orphan that we adopted.
+bool is_own_child(pid_t pid);
+
+// The number under which `work` finds the descriptor that is passed to run_aside().
+inline constexpr int aside_descriptor = 4;
+
+// Runs slow work in a forked copy of this process, and calls back from the loop with the text it returned.
+void run_aside(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
+               int descriptor = -1);
+
+// Lets us hold as many descriptors as the hard limit allows. Children get the limit that we started with.
+void raise_descriptor_limit();
+void restore_descriptor_limit();
+
+}  // namespace sidecard::host

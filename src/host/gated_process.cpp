@@ -1,0 +1,179 @@
+#include "host/gated_process.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/text.h"
+#include "host/fork.h"
+
+namespace sidecard::host {
+namespace {
+
+// What a child that cannot execute sends back through the gate.
+struct SpawnReport {
+  int code = 0;
+  std::array<char, 1024> message{};
+};
+
+std::vector<char*> c_array(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Result<> become(const Account& account) {
+  if (account.is_ours()) return {};
+  umask(022);
+  if (setgroups(account.groups.size(), account.groups.data()) < 0 || setgid(account.gid) < 0 ||
+      setuid(account.uid) < 0) {
+    return fail_errno("cannot switch to the user {}", account.name);
+  }
+  return {};
+}
+
+void reset_signals() {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+// The supervisor's own protection from the OOM killer must not pass on. An ordinary user may be unable to
+// lower the value, which is harmless.
+void set_oom_score_adjust(int value) {
+  const Fd file(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  std::ignore = write_all(file.get(), std::to_string(value));
+}
+
+// Returns only if it fails.
+Result<> execute(const Launch& launch, bool follows_us) {
+  if (launch.terminal == Terminal::own && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) {
+    return fail_errno("cannot take the terminal");
+  }
+  set_oom_score_adjust(launch.oom_score_adjust);
+  restore_descriptor_limit();
+  TRY(become(launch.account));
+  if (follows_us) prctl(PR_SET_PDEATHSIG, SIGTERM);  // Switching users would clear it.
+  if (chdir(launch.working_directory.c_str()) < 0) {
+    return fail_errno("cannot enter the folder {} as {}", launch.working_directory, launch.account.name);
+  }
+  std::vector<std::string> words = launch.argv;
+  std::vector<std::string> assignments;
+  assignments.reserve(launch.env.size());
+  for (const auto& [name, value] : launch.env) assignments.push_back(fmt::format("{}={}", name, value));
+  std::vector<char*> environment = c_array(assignments);
+  environ = environment.data();  // execvp() searches the PATH that it finds here.
+  reset_signals();
+  const std::string program = launch.program.value_or(words.front());
+  execvp(program.c_str(), c_array(words).data());
+  return fail_errno("cannot execute {} as {}", program, launch.account.name);
+}
+
+void wait_and_execute(const Launch& launch, const ChildLog& log, bool follows_us, int gate, int sink) {
+  if (launch.terminal != Terminal::shared) setsid();
+  fcntl(gate, F_SETFD, FD_CLOEXEC);
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1) return;
+
+  for (bool connected = false; const int output : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (launch.terminal == Terminal::shared || launch.descriptors.contains(output)) continue;
+    connected = connected || log.connect(sink);
+    if (connected) dup2(sink, output);
+  }
+  close(sink);
+
+  const Error error = execute(launch, follows_us).error();
+  SpawnReport report{.code = error.code};
+  error.message.copy(report.message.data(), report.message.size() - 1);
+  send(gate, &report, sizeof report, MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<GatedProcess>> GatedProcess::fork(const Launch& launch, const ChildLog& log,
+                                                         bool follows_us, Events events) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) < 0)
+    return fail_errno("cannot create a socket");
+  Fd our_end(ends[0]);
+  Fd child_end(ends[1]);
+  const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  if (!nothing) return fail_errno("cannot open /dev/null");
+
+  std::map<int, int> descriptors = launch.descriptors;
+  if (launch.terminal != Terminal::shared) descriptors.emplace(STDIN_FILENO, nothing.get());
+  const int gate = std::max(descriptors.empty() ? 0 : descriptors.rbegin()->first, STDERR_FILENO) + 1;
+  const int sink = gate + 1;
+  descriptors[gate] = child_end.get();
+  descriptors[sink] = log.sink();
+  const pid_t pid =
+      TRY(fork_child(descriptors, [&] { wait_and_execute(launch, log, follows_us, gate, sink); }));
+
+  child_end.reset();
+  Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!pidfd) {
+    auto failed = fail_errno("cannot watch a child process");
+    ::kill(pid, SIGKILL);
+    reap(pid);
+    return failed;
+  }
+  return std::make_unique<GatedProcess>(pid, std::move(pidfd), std::move(our_end), std::move(events));
+}
+
+GatedProcess::GatedProcess(pid_t pid, Fd pidfd, Fd gate, Events events)
+    : pid_(pid),
+      pidfd_(std::move(pidfd)),
+      gate_(std::move(gate)),
+      events_(std::move(events)),
+      exit_watch_(pidfd_.get(), EPOLLIN, [this](uint32_t) { collect_status(); }) {}
+
+GatedProcess::~GatedProcess() {
+  if (!has_exited()) signal(SIGKILL);
+  // journald looks a line's unit up in /proc, so the zombie stays until its last lines are read.
+  after(100ms, [pid = pid_] { reap(pid); });
+}
+
+void GatedProcess::release() {
+  send(gate_.get(), "", 1, MSG_NOSIGNAL);
+  gate_watch_ = IoWatch(gate_.get(), EPOLLIN, [this](uint32_t) { read_gate(); });
+}
+
+void GatedProcess::signal(int number) const {
+  ::kill(pid_, number);
+}
+
+void GatedProcess::read_gate() {
+  SpawnReport report;
+  const bool failed = recv(gate_.get(), &report, sizeof report, MSG_DONTWAIT) == sizeof report;
+  gate_watch_ = {};
+  gate_.reset();
+  if (failed) {
+    outcome_.spawn_error = Error{report.message.data(), report.code};
+  } else {
+    events_.executing();
+  }
+}
+
+void GatedProcess::collect_status() {
+  if (gate_watch_) read_gate();
+  siginfo_t status{};
+  waitid(P_PID, pid_, &status, WEXITED | WNOWAIT);
+  (status.si_code == CLD_EXITED ? outcome_.exit_code : outcome_.signal) = status.si_status;
+  exit_watch_ = {};
+  events_.exited(outcome_);
+}
+
+}  // namespace sidecard::host

@@ -1,0 +1,103 @@
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <systemd/sd-journal.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/fd.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "host/child_log.h"
+#include "host/fork.h"
+
+namespace sidecard::host {
+namespace {
+
+void wait_until_read(int stream) {
+  const Instant deadline = monotonic_now() + 2s;
+  int unread = 0;
+  while (ioctl(stream, SIOCOUTQ, &unread) == 0 && unread > 0 && monotonic_now() < deadline) {
+    std::this_thread::sleep_for(500us);
+  }
+}
+
+// Returns a time after that of the stream's last entry.
+uint64_t wait_until_stored(int stream) {
+  wait_until_read(stream);
+  const uint64_t all_read = wall_clock_usec();
+  // journald drops an empty line, but has stored all that came before by the time it reads one.
+  send(stream, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+  wait_until_read(stream);
+  return std::max(all_read, wall_clock_usec() - 1000);
+}
+
+std::string read_tail(const std::string& identifier, uint64_t since, uint64_t until) {
+  sd_journal* opened = nullptr;
+  if (sd_journal_open(&opened, SD_JOURNAL_LOCAL_ONLY) < 0) return "";
+  const std::unique_ptr<sd_journal, decltype(&sd_journal_close)> journal(opened, sd_journal_close);
+  sd_journal_add_match(opened, ("SYSLOG_IDENTIFIER=" + identifier).c_str(), 0);
+  sd_journal_add_match(opened, "_TRANSPORT=stdout", 0);
+  sd_journal_seek_tail(opened);
+  std::string tail;
+  size_t lines = 0;
+  uint64_t written = 0;
+  while (lines < remembered_lines && sd_journal_previous(opened) > 0 &&
+         sd_journal_get_realtime_usec(opened, &written) >= 0 && written >= since) {
+    const void* field = nullptr;
+    size_t size = 0;
+    if (written > until || sd_journal_get_data(opened, "MESSAGE", &field, &size) < 0) continue;
+    const std::string_view message =
+        std::string_view(static_cast<const char*>(field), size).substr(sizeof "MESSAGE");
+    tail.insert(0, printable(message.substr(0, remembered_line_length)) + "\n");
+    ++lines;
+  }
+  return tail;
+}
+
+// We make the socket and the child connects it. That way journald credits the child's scope, and we can
+// still see how far journald has read.
+class JournalLog final : public ChildLog {
+ public:
+  JournalLog(std::string identifier, std::string unit, Fd stream)
+      : identifier_(std::move(identifier)), unit_(std::move(unit)), stream_(std::move(stream)) {}
+
+  [[nodiscard]] int sink() const override { return stream_.get(); }
+
+  [[nodiscard]] bool connect(int stream) const override {
+    const sockaddr_un address{.sun_family = AF_UNIX, .sun_path = "/run/systemd/journal/stdout"};
+    if (::connect(stream, reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0) return false;
+    shutdown(stream, SHUT_RD);
+    // Unlike sd_journal_stream_fd(), this names the unit, so the lines of a process that exits at once keep
+    // it.
+    return write_all(stream, fmt::format("{}\n{}\n6\n0\n0\n0\n0\n", identifier_, unit_)).has_value();
+  }
+
+  void last_lines(std::function<void(std::vector<std::string>)> done) override {
+    const auto read = [this] { return read_tail(identifier_, opened_, wait_until_stored(aside_descriptor)); };
+    const auto deliver = [done = std::move(done)](const Result<std::string>& tail) {
+      const std::string text = tail.value_or("");
+      const auto lines = split(text, '\n');
+      done({lines.begin(), lines.end()});
+    };
+    run_aside(read, deliver, stream_.get());
+  }
+
+ private:
+  std::string identifier_;
+  std::string unit_;
+  Fd stream_;
+  uint64_t opened_ = wall_clock_usec();
+};
+
+}  // namespace
+
+Result<std::unique_ptr<ChildLog>> open_journal_log(std::string identifier, std::string unit) {
+  Fd stream(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!stream) return fail_errno("cannot create a socket for the journal");
+  return std::make_unique<JournalLog>(std::move(identifier), std::move(unit), std::move(stream));
+}
+
+}  // namespace sidecard::host

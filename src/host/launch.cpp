@@ -1,0 +1,22 @@
+#include "host/launch.h"
+
+#include <csignal>
+#include <cstring>
+
+namespace sidecard::host {
+
+int Outcome::shell_status() const {
+  if (spawn_error) return spawn_error->code == ENOENT ? 127 : 126;
+  return signal != 0 ? 128 + signal : exit_code;
+}
+
+std::string Outcome::describe() const {
+  if (spawn_error) return "could not start: " + spawn_error->message;
+  if (oom_killed) return "ran out of memory";
+  if (signal == 0) return fmt::format("exited with status {}", exit_code);
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("was killed by SIG{}", name)
+                         : fmt::format("was killed by signal {}", signal);
+}
+
+}  // namespace sidecard::host

@@ -1,0 +1,168 @@
+#include "host/scope.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/text.h"
+#include "host/kernel_files.h"
+
+namespace sidecard::host {
+namespace {
+
+// JobRemoved can be lost in an outage, so a step whose job has not ended is taken again after this long.
+constexpr Duration job_patience = 2s;
+constexpr Duration name_patience = 60s;
+
+}  // namespace
+
+Scope::Scope(ServiceManager& manager, pid_t pid, Options options, Events events)
+    : manager_(manager), pid_(pid), options_(std::move(options)), events_(std::move(events)) {
+  manager_.observe(options_.unit, *this);
+  start();
+}
+
+Scope::~Scope() {
+  manager_.forget(options_.unit, *this);
+}
+
+void Scope::call(Request request, std::function<void(const Reply&)> done) {
+  manager_.call(std::move(request),
+                [alive = std::weak_ptr(alive_), done = std::move(done)](const Reply& reply) {
+                  if (!alive.expired()) done(reply);
+                });
+}
+
+void Scope::repeat_step() {
+  if (phase_ == Phase::stopping) return request_stop();
+  if (phase_ == Phase::starting && !try_to_enter()) start();
+}
+
+void Scope::start() {
+  call(request::StartTransientUnit{options_.unit, options_.properties},
+       [this](const Reply& reply) { start_answered(reply); });
+}
+
+void Scope::start_answered(const Reply& reply) {
+  if (phase_ != Phase::starting) return;
+  if (reply.ok()) {
+    created_ = true;
+    job_ = reply.text;
+    return repeat_.fire_in(job_patience);
+  }
+  if (try_to_enter()) return;  // An earlier try went through, though its answer was lost.
+  // The name is held by a predecessor that is still stopping, or the slice is in the middle of its stop.
+  const bool may_pass = reply.is(".UnitExists") || reply.is(".TransactionIsDestructive");
+  if (may_pass && !cancelled_ && monotonic_now() - asked_ < name_patience) {
+    return repeat_.fire_in(std::max<Duration>((monotonic_now() - asked_) / 8, 2ms));
+  }
+  entered(fail("systemd did not start {}: {}", options_.unit, reply.text));
+}
+
+bool Scope::try_to_enter() {
+  const std::string cgroup = cgroup_of(pid_);
+  if (!cgroup.ends_with("/" + options_.unit)) return false;
+  created_ = true;
+  meter_ = Meter(cgroup);
+  watch_memory_events();
+  for (const auto& file : options_.limit_files) {
+    if (access(fmt::format("{}/{}", cgroup, file).c_str(), F_OK) == 0) continue;
+    entered(fail(
+        "a limit cannot be enforced, since {} has no {}; enable that cgroup controller, or remove the limit",
+        cgroup, file));
+    return true;
+  }
+  entered({});
+  return true;
+}
+
+void Scope::entered(Result<> result) {
+  phase_ = Phase::running;
+  job_.clear();
+  options_.properties = {};
+  repeat_.cancel();
+  events_.entered(std::move(result));
+}
+
+void Scope::job_removed(const RemovedJob& job) {
+  if (job.path != job_) {
+    // Only a stop leaves the scope empty behind it.
+    if (phase_ != Phase::starting && meter_.processes().empty()) end_.stopped_by_operator = true;
+  } else if (phase_ == Phase::stopping) {
+    collect();
+  } else if (phase_ == Phase::starting && !try_to_enter()) {
+    entered(fail("systemd did not move the process into {} (the job's result: {}); sidecard needs cgroup v2",
+                 options_.unit, job.result));
+  }
+}
+
+void Scope::reconnected() {
+  if (created_ && phase_ != Phase::collecting) manager_.call(request::Plain{"RefUnit", options_.unit});
+}
+
+void Scope::stop() {
+  if (phase_ == Phase::starting) cancelled_ = true;
+  if (phase_ != Phase::running) return;
+  phase_ = Phase::stopping;
+  read_memory_events();
+  if (!created_) {
+    phase_ = Phase::collecting;
+    return defer([this, alive = std::weak_ptr(alive_)] {
+      if (!alive.expired()) events_.emptied(end_);
+    });
+  }
+  // An operator's stop job is either still there, or its JobRemoved comes ahead of this answer.
+  call(request::GetProperty{options_.unit, "Unit", "Job"}, [this](const Reply& reply) {
+    if (reply.ok() && reply.text != "0") end_.stopped_by_operator = true;
+  });
+  request_stop();
+}
+
+void Scope::request_stop() {
+  call(request::StopUnit{options_.unit}, [this](const Reply& reply) {
+    if (phase_ != Phase::stopping) return;
+    if (reply.is(".NoSuchUnit")) return collect();
+    if (reply.ok()) job_ = reply.text;
+    repeat_.fire_in(job_patience);
+  });
+}
+
+// Our reference has kept the unit, and with it the result, from being collected.
+void Scope::collect() {
+  phase_ = Phase::collecting;
+  repeat_.cancel();
+  end_.oom_killed = oom_kills_ > 0 && (!options_.survives_oom || monotonic_now() - last_oom_kill_ < 30s);
+  call(request::GetProperty{options_.unit, "Scope", "Result"}, [this](const Reply& reply) {
+    end_.oom_killed = end_.oom_killed || reply.text == "oom-kill";
+    end_.needed_kill = reply.text == "timeout";
+  });
+  if (end_.peak_memory) {
+    call(request::GetProperty{options_.unit, "Scope", "MemoryPeak"}, [this](const Reply& reply) {
+      const auto peak = parse_number<uint64_t>(reply.text);  // Kept since systemd 255.
+      if (reply.ok() && peak != UINT64_MAX) end_.peak_memory = std::max(end_.peak_memory, peak);
+    });
+  }
+  call(request::Plain{"UnrefUnit", options_.unit}, [this](const Reply&) { events_.emptied(end_); });
+}
+
+// The cgroup vanishes with its last process, so an OOM kill and the peak have to be read as they happen.
+void Scope::watch_memory_events() {
+  memory_events_ = Fd(open((meter_.cgroup() + "/memory.events").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!memory_events_) return;
+  memory_watch_ = IoWatch(memory_events_.get(), EPOLLPRI, [this](uint32_t) { read_memory_events(); });
+  read_memory_events();
+}
+
+void Scope::read_memory_events() {
+  std::array<char, 512> text{};
+  if (pread(memory_events_.get(), text.data(), text.size() - 1, 0) <= 0) {
+    memory_watch_ = {};
+    return;
+  }
+  end_.peak_memory = std::max(end_.peak_memory, meter_.peak());
+  const uint64_t kills = keyed_number(text.data(), "oom_kill");
+  if (kills > std::exchange(oom_kills_, kills)) last_oom_kill_ = monotonic_now();
+}
+
+}  // namespace sidecard::host

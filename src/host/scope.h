@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "host/backend.h"
+#include "host/service_manager.h"
+
+namespace sidecard::host {
+
+// A transient scope around one child.
+class Scope final : public Group, private ServiceManager::Observer {
+ public:
+  struct Options {
+    std::string unit;
+    std::vector<Property> properties;
+    std::vector<std::string> limit_files;  // Must exist in its cgroup, or a limit is not enforced.
+    bool survives_oom = false;
+  };
+
+  Scope(ServiceManager& manager, pid_t pid, Options options, Events events);
+  ~Scope() override;
+
+  void stop() override;
+  [[nodiscard]] const Meter& meter() const override { return meter_; }
+
+ private:
+  enum class Phase { starting, running, stopping, collecting };
+
+  void job_removed(const RemovedJob& job) override;
+  void reconnected() override;
+
+  void call(Request request, std::function<void(const Reply&)> done);
+  void repeat_step();
+  void start();
+  void start_answered(const Reply& reply);
+  bool try_to_enter();
+  void entered(Result<> result);
+  void request_stop();
+  void collect();
+  void watch_memory_events();
+  void read_memory_events();
+
+  ServiceManager& manager_;
+  pid_t pid_;
+  Options options_;
+  Events events_;
+  Phase phase_ = Phase::starting;
+  bool created_ = false;
+  bool cancelled_ = false;
+  Instant asked_ = monotonic_now();
+  std::string job_;
+  Meter meter_;
+  End end_;
+  uint64_t oom_kills_ = 0;
+  Instant last_oom_kill_{};
+  Fd memory_events_;
+  IoWatch memory_watch_;
+  Timer repeat_{[this] { repeat_step(); }};
+  std::shared_ptr<void> alive_ = std::make_shared<char>();  // Replies to a destroyed scope are dropped.
+};
+
+}  // namespace sidecard::host

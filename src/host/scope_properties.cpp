@@ -1,0 +1,71 @@
+#include "host/scope_properties.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "host/usage.h"
+
+namespace sidecard::host {
+namespace {
+
+std::vector<uint8_t> cpu_mask(const std::vector<unsigned>& cpus) {
+  std::vector<uint8_t> mask((std::ranges::max(cpus) / 8) + 1);
+  for (const unsigned cpu : cpus) mask[cpu / 8] |= 1U << (cpu % 8);
+  return mask;
+}
+
+Property tasks_property(config::Amount tasks) {
+  if (!tasks.is_share) return {"TasksMax", tasks.value};
+  return {"TasksMaxScale", static_cast<uint32_t>(tasks.value * UINT32_MAX / 10000)};
+}
+
+}  // namespace
+
+std::vector<LimitSetting> limit_settings(const config::Limits& limits) {
+  std::vector<LimitSetting> settings;
+  if (limits.memory_max)
+    settings.push_back({{"MemoryMax", to_bytes(*limits.memory_max)}, "memory", "memory.max"});
+  if (limits.memory_high)
+    settings.push_back({{"MemoryHigh", to_bytes(*limits.memory_high)}, "memory", "memory.high"});
+  if (limits.cpu_quota) {
+    settings.push_back(
+        {{"CPUQuotaPerSecUSec", static_cast<uint64_t>(limits.cpu_quota->count())}, "cpu", "cpu.max"});
+  }
+  if (!limits.allowed_cpus.empty())
+    settings.push_back({{"AllowedCPUs", cpu_mask(limits.allowed_cpus)}, "cpuset", "cpuset.cpus"});
+  if (limits.tasks_max) settings.push_back({tasks_property(*limits.tasks_max), "pids", "pids.max"});
+  return settings;
+}
+
+Property description_property(const std::string& text) {
+  const std::string_view whole = trim(text);
+  std::string line = printable(trim(whole.substr(0, std::min<size_t>(whole.find('\n'), 200))));
+  while (line.ends_with('\\')) line.pop_back();  // It would continue the line in the unit's file.
+  return {"Description", line};
+}
+
+std::vector<Property> scope_properties(pid_t pid, const Launch& launch, const std::string& slice,
+                                       const std::string& owner) {
+  using Names = std::vector<std::string>;
+  std::vector<Property> properties{
+      description_property(launch.description),
+      {"PIDs", std::vector{static_cast<uint32_t>(pid)}},
+      {"Slice", slice},
+      // With these two, stopping the owner signals only the owner, which then stops its scopes in order;
+      // if it is killed, systemd stops them. After= in place of Before= would deadlock while it starts.
+      {"BindsTo", Names{owner}},
+      {"Before", Names{owner}},
+      {"After", launch.after},
+      {"AddRef", true},
+      {"CollectMode", std::string("inactive-or-failed")},
+      {"KillMode", std::string("control-group")},
+      {"SendSIGHUP", launch.terminal != Terminal::none},  // An interactive shell ignores TERM.
+      {"TimeoutStopUSec", static_cast<uint64_t>(std::max<Duration>(launch.stop_grace, 1ms).count())},
+      {"OOMPolicy", std::string(launch.survives_oom ? "continue" : "stop")},
+      {"MemoryAccounting", true},
+  };
+  for (auto& setting : limit_settings(launch.limits)) properties.push_back(std::move(setting.property));
+  return properties;
+}
+
+}  // namespace sidecard::host

@@ -1,0 +1,75 @@
+#include "host/service_manager.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace sidecard::host {
+namespace {
+
+// The system bus refuses a connection's calls beyond 128 unanswered ones.
+constexpr size_t most_calls_in_flight = 64;
+
+}  // namespace
+
+Result<> ServiceManager::connect() {
+  const auto job_removed = [this](const RemovedJob& job) {
+    if (const auto observer = observers_.find(job.unit); observer != observers_.end())
+      observer->second->job_removed(job);
+  };
+  bus_ = TRY(Bus::connect(user_, {job_removed, [this] { lost(); }}));
+  // Without a subscriber, systemd tells only the requester about a job, and we would miss an operator's.
+  call(request::Plain{"Subscribe"});
+  return {};
+}
+
+void ServiceManager::call(Request request, std::function<void(const Reply&)> done) {
+  queued_.emplace(++last_id_, PendingCall{std::move(request), std::move(done)});
+  send_queued();
+}
+
+void ServiceManager::forget(const std::string& unit, const Observer& observer) {
+  const auto found = observers_.find(unit);
+  if (found != observers_.end() && found->second == &observer) observers_.erase(found);
+}
+
+void ServiceManager::send_queued() {
+  while (bus_ && !retry_.armed() && !queued_.empty() && sent_.size() < most_calls_in_flight) {
+    const auto& [id, pending] = *sent_.insert(queued_.extract(queued_.begin())).position;
+    bus_->call(pending.request, [this, id = id](const Reply& reply) { answered(id, reply); });
+  }
+}
+
+void ServiceManager::answered(uint64_t id, const Reply& reply) {
+  auto pending = sent_.extract(id);
+  if (reply.is_transient()) {
+    queued_.insert(std::move(pending));
+    return retry_later();
+  }
+  failing_since_.reset();
+  if (pending.mapped().done) pending.mapped().done(reply);
+  send_queued();
+}
+
+void ServiceManager::lost() {
+  log::warning("lost the connection to the bus; the sidecars keep running");
+  bus_.reset();
+  queued_.merge(sent_);
+  retry_later();
+}
+
+void ServiceManager::retry_later() {
+  if (!failing_since_) failing_since_ = monotonic_now();
+  retry_.fire_in(std::clamp<Duration>(outage() / 4, 50ms, 2s));
+}
+
+void ServiceManager::retry() {
+  if (!bus_) {
+    if (!connect()) return retry_later();
+    log::info("connected to the bus again");
+    for (const auto& [unit, observer] : observers_) observer->reconnected();
+  }
+  send_queued();
+}
+
+}  // namespace sidecard::host

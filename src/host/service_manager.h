@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/loop.h"
+#include "host/bus.h"
+
+namespace sidecard::host {
+
+// systemd, across outages. Calls are sent in order and repeated until the manager answers them, so each
+// must be harmless when it is carried out twice.
+class ServiceManager {
+ public:
+  // Hears about one unit.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual void job_removed(const RemovedJob& job) = 0;
+    // References to units were dropped, and signals may have been missed.
+    virtual void reconnected() = 0;
+  };
+
+  explicit ServiceManager(bool user) : user_(user) {}
+  Result<> connect();
+
+  void call(Request request, std::function<void(const Reply&)> done = nullptr);
+  void observe(const std::string& unit, Observer& observer) { observers_[unit] = &observer; }
+  void forget(const std::string& unit, const Observer& observer);
+
+  [[nodiscard]] bool is_user() const { return user_; }
+  [[nodiscard]] Duration outage() const {
+    return failing_since_ ? monotonic_now() - *failing_since_ : Duration();
+  }
+
+ private:
+  struct PendingCall {
+    Request request;
+    std::function<void(const Reply&)> done;
+  };
+
+  void send_queued();
+  void answered(uint64_t id, const Reply& reply);
+  void lost();
+  void retry_later();
+  void retry();
+
+  bool user_;
+  std::unique_ptr<Bus> bus_;
+  std::map<uint64_t, PendingCall> queued_;  // By the order of calling.
+  std::map<uint64_t, PendingCall> sent_;
+  uint64_t last_id_ = 0;
+  std::map<std::string, Observer*> observers_;
+  std::optional<Instant> failing_since_;
+  Timer retry_{[this] { retry(); }};
+};
+
+}  // namespace sidecard::host

@@ -1,0 +1,127 @@
+#include "host/sockets.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pwd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <filesystem>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "host/kernel_files.h"
+
+namespace sidecard::host {
+namespace {
+
+TcpSocket decode_socket(nlmsghdr* header) {
+  auto* message = static_cast<inet_diag_msg*>(NLMSG_DATA(header));
+  TcpSocket socket{
+      .local = {canonical_ip(message->idiag_family, message->id.idiag_src), ntohs(message->id.idiag_sport)},
+      .peer_port = ntohs(message->id.idiag_dport),
+      .inode = message->idiag_inode,
+      .uid = message->idiag_uid};
+  auto length = static_cast<int>(header->nlmsg_len - NLMSG_LENGTH(sizeof *message));
+  for (auto* attribute = reinterpret_cast<rtattr*>(message + 1); RTA_OK(attribute, length);
+       attribute = RTA_NEXT(attribute, length)) {
+    if (attribute->rta_type == INET_DIAG_CGROUP_ID)
+      std::memcpy(&socket.cgroup_id, RTA_DATA(attribute), sizeof socket.cgroup_id);
+    if (attribute->rta_type == INET_DIAG_SKV6ONLY)
+      socket.v6_only = *static_cast<uint8_t*>(RTA_DATA(attribute)) != 0;
+  }
+  return socket;
+}
+
+// The older request form is used because it covers both address families in one pass. Port 0 is any port.
+Result<std::vector<TcpSocket>> query_sockets(int state, uint16_t port) {
+  constexpr std::string_view failure = "cannot list the host's sockets (sock_diag)";
+  const Fd netlink(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  const struct {
+    nlmsghdr header;
+    inet_diag_req body;
+  } request{
+      {.nlmsg_len = sizeof request, .nlmsg_type = TCPDIAG_GETSOCK, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+      {.id = {.idiag_sport = htons(port)}, .idiag_states = 1U << state}};
+  if (!netlink || send(netlink.get(), &request, sizeof request, 0) < 0) return fail_with_code(errno, failure);
+
+  std::vector<TcpSocket> sockets;
+  alignas(nlmsghdr) std::array<char, 16384> buffer;
+  while (true) {
+    ssize_t length = recv(netlink.get(), buffer.data(), buffer.size(), 0);
+    if (length < 0) return fail_with_code(errno, failure);
+    for (auto* header = reinterpret_cast<nlmsghdr*>(buffer.data()); NLMSG_OK(header, length);
+         header = NLMSG_NEXT(header, length)) {
+      if (header->nlmsg_type != NLMSG_DONE && header->nlmsg_type != NLMSG_ERROR) {
+        sockets.push_back(decode_socket(header));
+        continue;
+      }
+      const int error = *static_cast<int*>(NLMSG_DATA(header));
+      if (error < 0) return fail_with_code(-error, failure);
+      return sockets;
+    }
+  }
+}
+
+// Nothing if we may not look.
+std::optional<bool> holds(pid_t pid, const TcpSocket& socket) {
+  const std::string wanted = fmt::format("socket:[{}]", socket.inode);
+  std::error_code error;
+  for (std::filesystem::directory_iterator fd(fmt::format("/proc/{}/fd", pid), error), end; fd != end;
+       fd.increment(error)) {
+    if (std::filesystem::read_symlink(fd->path(), error) == wanted) return true;
+    if (error == std::errc::permission_denied) break;
+  }
+  if (error == std::errc::permission_denied) return std::nullopt;
+  return false;
+}
+
+}  // namespace
+
+bool TcpSocket::answers(const Endpoint& endpoint) const {
+  if (local.port != endpoint.port) return false;
+  if (local.host == "::") return endpoint.is_ipv6() || !v6_only;
+  return local.host == endpoint.host || (local.host == "0.0.0.0" && !endpoint.is_ipv6());
+}
+
+Result<std::vector<TcpSocket>> listeners() {
+  return query_sockets(TCP_LISTEN, 0);
+}
+
+Result<std::vector<TcpSocket>> connections_to(uint16_t port) {
+  return query_sockets(TCP_ESTABLISHED, port);
+}
+
+bool belongs_to(const TcpSocket& socket, const Meter& processes) {
+  if (processes.cgroup_id() != 0 && socket.cgroup_id != 0) return socket.cgroup_id == processes.cgroup_id();
+  return std::ranges::any_of(processes.processes(), [&socket](pid_t pid) {
+    // Root in a container may not look at another user's descriptors, and has only the user to go by.
+    const auto held = holds(pid, socket);
+    return held ? *held
+                : read_process_file(pid, "status").find(fmt::format("\nUid:\t{}\t", socket.uid)) !=
+                      std::string::npos;
+  });
+}
+
+std::string describe_holder(const TcpSocket& socket) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
+    const auto pid = parse_number<pid_t>(entry->path().filename().native());
+    if (!pid || !holds(*pid, socket).value_or(false)) continue;
+    // Only the program: its arguments may hold secrets.
+    const std::string arguments = read_process_file(*pid, "cmdline");
+    return fmt::format(
+        "pid {} ({})", *pid,
+        printable(arguments.substr(0, std::min<size_t>(arguments.find_first_of({'\0', ' '}), 200))));
+  }
+  const passwd* user = getpwuid(socket.uid);
+  return fmt::format("a program of the user {}",
+                     user != nullptr ? user->pw_name : std::to_string(socket.uid));
+}
+
+}  // namespace sidecard::host

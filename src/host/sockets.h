@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/endpoint.h"
+#include "base/result.h"
+#include "host/usage.h"
+
+namespace sidecard::host {
+
+struct TcpSocket {
+  Endpoint local;
+  uint16_t peer_port = 0;
+  uint32_t inode = 0;  // 0 for a connection that has not been accepted.
+  uid_t uid = 0;
+  uint64_t cgroup_id = 0;  // Where it was created.
+  bool v6_only = false;
+
+  // Whether this listener could be handed a connection to `endpoint`.
+  [[nodiscard]] bool answers(const Endpoint& endpoint) const;
+};
+
+Result<std::vector<TcpSocket>> listeners();
+
+// Slower, since the kernel walks all of the host's connections.
+Result<std::vector<TcpSocket>> connections_to(uint16_t port);
+
+bool belongs_to(const TcpSocket& socket, const Meter& processes);
+
+// "pid 412 (nginx)", or whose it is if we may not look. Reads all of /proc: call it through run_aside().
+std::string describe_holder(const TcpSocket& socket);
+
+}  // namespace sidecard::host

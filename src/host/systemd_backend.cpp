@@ -1,0 +1,205 @@
+#include <systemd/sd-login.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "config/unit_names.h"
+#include "host/backend.h"
+#include "host/kernel_files.h"
+#include "host/launcher.h"
+#include "host/scope.h"
+#include "host/scope_properties.h"
+
+namespace sidecard::host {
+namespace {
+
+std::optional<std::string> own_service(int (*lookup)(pid_t, char**)) {
+  char* name = nullptr;
+  if (!under_unit() || lookup(0, &name) < 0) return std::nullopt;
+  std::string unit = std::unique_ptr<char, decltype(&std::free)>(name, std::free).get();
+  if (!unit.ends_with(".service")) return std::nullopt;
+  return unit;
+}
+
+Failed unreachable(bool user, const std::string& cause) {
+  if (!user)
+    return fail(
+        "cannot reach systemd: {}; start the system bus with `systemctl start dbus`, or use --no-systemd",
+        cause);
+  return fail(
+      "cannot reach your systemd user manager: {0}; log in directly (su and sudo start none), or run "
+      "`loginctl "
+      "enable-linger {1}` and set XDG_RUNTIME_DIR=/run/user/{1}. It needs the package dbus-user-session. "
+      "--no-systemd runs without it",
+      cause, geteuid());
+}
+
+class SystemdBackend final : public Backend {
+ public:
+  SystemdBackend(const std::string& server, bool user, std::string owner)
+      : server_(server), slice_(config::slice_name(server)), owner_(std::move(owner)), manager_(user) {}
+
+  Result<> open() {
+    if (auto connected = manager_.connect(); !connected)
+      return unreachable(manager_.is_user(), connected.error().message);
+    Result<> result;
+    const auto finish = [&result](Result<> outcome) {
+      result = std::move(outcome);
+      quit_loop();
+    };
+    manager_.call(request::GetProperty{"", "Manager", "ControlGroup"}, [&](const Reply& reply) {
+      if (!reply.ok()) return finish(unreachable(manager_.is_user(), reply.text));
+      manager_cgroup_ = cgroup_root() + reply.text;
+      owner_is_service() ? finish({}) : start_owner_scope(finish, monotonic_now());
+    });
+    Timer patience([&] {
+      if (outage() > 5s) return finish(unreachable(manager_.is_user(), "it does not answer on the bus"));
+      patience.fire_in(1s);
+    });
+    patience.fire_in(1s);
+    run_loop();
+    return result;
+  }
+
+  [[nodiscard]] bool has_units() const override { return true; }
+
+  std::unique_ptr<Group> enclose(pid_t pid, const Launch& launch, Group::Events events) override {
+    Scope::Options options{
+        launch.unit, scope_properties(pid, launch, slice_, owner_), {}, launch.survives_oom};
+    for (const auto& setting : limit_settings(launch.limits)) options.limit_files.push_back(setting.file);
+    if (limited_) options.limit_files.emplace_back("../memory.max");
+    return std::make_unique<Scope>(manager_, pid, std::move(options), std::move(events));
+  }
+
+  // systemd accepts a limit whose controller is missing, and even reads it back.
+  [[nodiscard]] Result<> check(const config::Limits& limits) const override {
+    for (const auto& setting : limit_settings(limits)) {
+      const std::string available = read_kernel_file(manager_cgroup_ + "/cgroup.controllers");
+      if (std::ranges::count(split(trim(available), ' '), setting.controller) > 0) continue;
+      return fail("a limit cannot be enforced without the cgroup v2 {0} controller; {1}, or remove the limit",
+                  setting.controller,
+                  manager_.is_user()
+                      ? "add it to Delegate= of user@.service"
+                      : "boot with it enabled (systemd.unified_cgroup_hierarchy=1, and no cgroup_disable=)");
+    }
+    return {};
+  }
+
+  void limit_server(std::optional<config::Amount> memory_max, const std::string& marker,
+                    std::function<void(Result<>)> done) override {
+    marker_ = marker;
+    limited_ = memory_max.has_value();
+    // Writing "no limit" would override one that an administrator has set.
+    Result<> marked = limited_ ? replace_file(marker, "", 0644, Durability::cached) : Result<>();
+    if (!marked || !limit_is_ours()) return defer([done = std::move(done), marked] { done(marked); });
+    set_slice_limit(memory_max ? to_bytes(*memory_max) : UINT64_MAX, std::move(done));
+  }
+
+  void describe_server(const std::string& description) override {
+    for (const auto& unit : {slice_, owner_}) {
+      const bool is_stale = access(drop_in(unit, "Description").c_str(), F_OK) == 0;
+      if (description.empty() && !is_stale) continue;
+      const Property property =
+          description_property(description.empty() ? "sidecard server " + server_ : description);
+      manager_.call(request::SetUnitProperties{unit, {property}});
+      described_ = true;
+    }
+  }
+
+  [[nodiscard]] Meter server_meter() const override {
+    return Meter(fmt::format("{}/sidecard.slice/{}", manager_cgroup_, slice_));
+  }
+  [[nodiscard]] Duration outage() const override { return manager_.outage(); }
+
+  void close(std::function<void()> done) override {
+    if (described_) remove_slice_drop_in("Description");
+    if (!limit_is_ours()) return defer(std::move(done));
+    set_slice_limit(UINT64_MAX, [this, done = std::move(done)](const Result<>& reset) {
+      if (reset) {
+        remove_slice_drop_in("MemoryMax");
+        unlink(marker_.c_str());
+      }
+      done();
+    });
+  }
+
+ private:
+  [[nodiscard]] bool owner_is_service() const { return owner_.ends_with(".service"); }
+  [[nodiscard]] bool limit_is_ours() const { return access(marker_.c_str(), F_OK) == 0; }
+
+  // Scopes can name the owner as soon as its start is accepted, so the slow first move between cgroups
+  // overlaps with forking them.
+  void start_owner_scope(const std::function<void(Result<>)>& done, Instant since) {
+    const std::vector<Property> properties{description_property("sidecard for " + server_),
+                                           {"PIDs", std::vector{static_cast<uint32_t>(getpid())}},
+                                           {"Slice", std::string("sidecard.slice")},
+                                           {"CollectMode", std::string("inactive-or-failed")},
+                                           {"KillMode", std::string("control-group")}};
+    manager_.call(request::StartTransientUnit{owner_, properties}, [this, done, since](const Reply& reply) {
+      if (reply.ok() || cgroup_of(getpid()).ends_with("/" + owner_)) return done({});
+      // The name stays taken until systemd has stopped the scopes of a supervisor that was killed.
+      const Duration waited = monotonic_now() - since;
+      const bool may_pass = reply.is(".UnitExists") || (reply.is(".TransactionIsDestructive") && waited < 1s);
+      if (!may_pass || waited > 10min) return done(fail("systemd did not start {}: {}", owner_, reply.text));
+      if (waited > 1s && !std::exchange(said_waiting_, true))
+        log::info("waiting for the processes of the previous run to stop");
+      after(20ms, [this, done, since] { start_owner_scope(done, since); });
+    });
+  }
+
+  void set_slice_limit(uint64_t bytes, std::function<void(Result<>)> done) {
+    manager_.call(request::SetUnitProperties{slice_, {{"MemoryMax", bytes}}},
+                  [this, done = std::move(done)](const Reply& reply) {
+                    done(reply.ok() ? Result<>() : fail("cannot limit {}: {}", slice_, reply.text));
+                  });
+  }
+
+  // Where systemd keeps what SetUnitProperties has set.
+  [[nodiscard]] std::filesystem::path drop_in(const std::string& unit, const char* property) const {
+    const std::string folder =
+        manager_.is_user() ? environment_variable("XDG_RUNTIME_DIR").value_or("") + "/systemd/user.control"
+                           : "/run/systemd/system.control";
+    return fmt::format("{}/{}.d/50-{}.conf", folder, unit, property);
+  }
+
+  // RevertUnitFiles would take an administrator's drop-ins along.
+  void remove_slice_drop_in(const char* property) const {
+    const std::filesystem::path file = drop_in(slice_, property);
+    unlink(file.c_str());
+    rmdir(file.parent_path().c_str());
+  }
+
+  std::string server_;
+  std::string slice_;
+  std::string owner_;
+  ServiceManager manager_;
+  std::string manager_cgroup_;
+  std::string marker_;
+  bool limited_ = false;
+  bool described_ = false;
+  bool said_waiting_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> open_systemd_backend(const std::string& server,
+                                                      const std::string& owner_scope) {
+  const auto user_service = own_service(sd_pid_get_user_unit);
+  const auto service = user_service ? user_service : own_service(sd_pid_get_unit);
+  const bool user = user_service || geteuid() != 0;
+  if (service && user && !user_service) {
+    return fail(
+        "{} runs sidecard as an ordinary user, who cannot start system scopes; remove User= from it and set "
+        "`user` in the configuration, or use --no-systemd",
+        *service);
+  }
+  auto backend = std::make_unique<SystemdBackend>(server, user, service.value_or(owner_scope));
+  TRY(backend->open());
+  return backend;
+}
+
+}  // namespace sidecard::host
