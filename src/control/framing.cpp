@@ -4,6 +4,26 @@
 #include "base/quantity.h"
 
 namespace sidecard::control {
+namespace {
+
+// Copying and printing a Json recurse, so unbounded nesting would overflow the stack.
+constexpr int max_depth = 128;
+
+// The parser's own callback could tell, but makes it quadratic on arrays of objects.
+bool nests_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t index = 0; index < text.size() && depth <= max_depth; ++index) {
+    const char byte = text[index];
+    if (byte == '\\') ++index;
+    if (byte == '"') in_string = !in_string;
+    if (!in_string && (byte == '[' || byte == '{')) ++depth;
+    if (!in_string && (byte == ']' || byte == '}')) --depth;
+  }
+  return depth > max_depth;
+}
+
+}  // namespace
 
 Result<> Framing::append(std::string_view bytes) {
   if (start_ > buffer_.size() / 2) {
@@ -24,19 +44,10 @@ Result<Json> Framing::take() {
   const std::string_view text = std::string_view(buffer_).substr(start_, end - start_);
   start_ = end + 1;
 
-  // Copying and printing a Json recurse, so unbounded nesting would overflow the stack.
-  constexpr int max_depth = 128;
-  struct TooDeep {};
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    return depth <= max_depth ? true : throw TooDeep();
-  };
-  try {
-    Json message = Json::parse(text, limit_depth, false);
-    if (!message.is_object()) return fail("the message is not a JSON object");
-    return message;
-  } catch (const TooDeep&) {
-    return fail("the message is nested more than {} levels deep", max_depth);
-  }
+  if (nests_too_deeply(text)) return fail("the message is nested more than {} levels deep", max_depth);
+  Json message = Json::parse(text, nullptr, false);
+  if (!message.is_object()) return fail("the message is not a JSON object");
+  return message;
 }
 
 }  // namespace sidecard::control

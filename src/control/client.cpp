@@ -1,0 +1,94 @@
+#include "control/client.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/json.h"
+#include "control/runtime_dir.h"
+
+namespace sidecard::control {
+namespace {
+
+ssize_t send_with_descriptors(int socket, std::string_view bytes, const std::vector<int>& descriptors) {
+  iovec part{const_cast<char*>(bytes.data()), bytes.size()};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+  const size_t size = descriptors.size() * sizeof(int);
+  std::vector<char> ancillary(CMSG_SPACE(size));
+  if (!descriptors.empty()) {
+    message.msg_control = ancillary.data();
+    message.msg_controllen = ancillary.size();
+    const cmsghdr header{.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(ancillary.data(), &header, sizeof header);
+    std::memcpy(ancillary.data() + CMSG_LEN(0), descriptors.data(), size);
+  }
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+}
+
+Failed explain_error(const std::string& server, const std::string& error, const Json& parameters) {
+  if (error == "org.varlink.service.PermissionDenied") {
+    return Failed(
+        Error{fmt::format("{}: permission denied; root and the user who runs it may do everything, and "
+                          "members of its access_group may read its status and open sessions",
+                          server),
+              EACCES});
+  }
+  if (error.ends_with("NotFound")) {
+    return fail("the running supervisor of {} is too old for this command; restart it", server);
+  }
+  return fail("{}", parameters.value("message", error + " " + to_text(parameters)));
+}
+
+}  // namespace
+
+Result<Client> Client::connect(const std::string& server_name) {
+  for (const auto& path : socket_paths(server_name)) {
+    Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (connection && with_socket_address(path, connection.get(), ::connect) == 0) {
+      return Client(server_name, std::move(connection));
+    }
+    if (errno != ENOENT && errno != ECONNREFUSED) return fail_errno("cannot connect to {}", path);
+  }
+  return Failed(
+      Error{fmt::format("{0} is not running; start it with `systemctl start sidecard@{0}` or `sidecard run`",
+                        server_name),
+            ENOENT});
+}
+
+Result<Json> Client::call(const std::string& method, const Json& parameters) {
+  TRY(send(method, parameters));
+  return receive();
+}
+
+Result<> Client::send(const std::string& method, const Json& parameters, bool more,
+                      const std::vector<int>& descriptors) {
+  Json call{{"method", method}};
+  if (!parameters.is_null()) call["parameters"] = parameters;
+  if (more) call["more"] = true;
+  const std::string text = to_text(call) + '\0';
+  for (std::string_view rest = text; !rest.empty();) {
+    const ssize_t sent =
+        send_with_descriptors(fd(), rest, rest.size() == text.size() ? descriptors : std::vector<int>());
+    if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) break;  // receive() tells why.
+    if (sent < 0) return fail_errno("cannot send to the supervisor of {}", server_name_);
+    rest.remove_prefix(sent);
+  }
+  return {};
+}
+
+Result<Json> Client::receive() {
+  std::array<char, 65536> chunk;
+  while (!replies_.has_message()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(fd(), chunk.data(), chunk.size()));
+    if (count <= 0) return fail("the supervisor of {0} went away; see `sidecard logs {0}`", server_name_);
+    TRY(replies_.append({chunk.data(), static_cast<size_t>(count)}));
+  }
+  Json reply = TRY(replies_.take());
+  Json parameters = reply["parameters"].is_object() ? std::move(reply["parameters"]) : Json::object();
+  if (reply["error"].is_string()) return explain_error(server_name_, reply["error"], parameters);
+  return parameters;
+}
+
+}  // namespace sidecard::control

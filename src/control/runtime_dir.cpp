@@ -1,0 +1,111 @@
+#include "control/runtime_dir.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/text.h"
+
+namespace sidecard::control {
+namespace {
+
+constexpr const char* system_root = "/run/sidecard";
+
+bool is_our_folder(const std::string& path) {
+  struct stat found {};
+  return lstat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid();
+}
+
+std::string own_root() {
+  if (geteuid() == 0) return system_root;
+  // su keeps the variable of the user who called it, and containers have no such folder at all.
+  for (const auto& folder :
+       {environment_variable("XDG_RUNTIME_DIR").value_or(""), fmt::format("/run/user/{}", geteuid())}) {
+    if (!folder.empty() && is_our_folder(folder + "/.")) return folder + "/sidecard";
+  }
+  return fmt::format("/tmp/sidecard-{}", geteuid());
+}
+
+std::vector<std::string> roots_to_search() {
+  if (geteuid() == 0 || !is_our_folder(own_root())) return {system_root};
+  return {own_root(), system_root};
+}
+
+Result<> make_own_folder(const std::string& path) {
+  if (mkdir(path.c_str(), 0755) == 0) {
+    chmod(path.c_str(), 0755);  // Whatever the umask: the socket checks its callers itself.
+  } else if (errno != EEXIST) {
+    return fail_errno("cannot create {}", path);
+  }
+  if (!is_our_folder(path))
+    return fail("{} is not a folder of yours; remove it, or set XDG_RUNTIME_DIR", path);
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RuntimeDir>> RuntimeDir::claim(const std::string& server) {
+  const std::string path = own_root() + "/" + server;
+  TRY(make_own_folder(own_root()));
+  // A supervisor that is just leaving may remove the folder or the file under our hands.
+  while (true) {
+    TRY(make_own_folder(path));
+    Fd lock(open((path + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!lock && errno == ENOENT) continue;
+    if (!lock) return fail_errno("cannot create {}/lock", path);
+    // Unlike flock(), this kind of lock names its holder and does not pass to a forked child.
+    struct flock whole {
+      .l_type = F_WRLCK
+    };
+    if (fcntl(lock.get(), F_SETLK, &whole) < 0) {
+      if (fcntl(lock.get(), F_GETLK, &whole) < 0) return fail_errno("cannot lock {}/lock", path);
+      if (whole.l_type == F_UNLCK) continue;
+      return fail("{0} is already running, as pid {1}; see `sidecard status {0}`, and stop that one first",
+                  server, whole.l_pid);
+    }
+    struct stat file {};
+    if (fstat(lock.get(), &file) == 0 && file.st_nlink > 0)
+      return std::make_unique<RuntimeDir>(path, std::move(lock));
+  }
+}
+
+RuntimeDir::~RuntimeDir() {
+  for (const auto& file : {socket(), server_config(), path_ + "/lock"}) unlink(file.c_str());
+  rmdir(path_.c_str());
+}
+
+std::vector<std::string> socket_paths(const std::string& server) {
+  std::vector<std::string> paths = roots_to_search();
+  for (auto& path : paths) path += fmt::format("/{}/control", server);
+  return paths;
+}
+
+std::vector<std::string> servers_with_runtime_dir() {
+  std::vector<std::string> servers;
+  for (const auto& root : roots_to_search()) {
+    std::error_code missing;
+    for (const auto& entry : std::filesystem::directory_iterator(root, missing))
+      servers.push_back(entry.path().filename());
+  }
+  return servers;
+}
+
+int with_socket_address(const std::string& path, int socket,
+                        int (*operation)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::string name = path;
+  Fd folder;
+  if (name.size() >= sizeof address.sun_path) {
+    const size_t slash = path.rfind('/');
+    folder = Fd(open(path.substr(0, slash).c_str(), O_PATH | O_CLOEXEC));
+    if (!folder) return -1;
+    name = fmt::format("/proc/self/fd/{}{}", folder.get(), path.substr(slash));
+  }
+  name.copy(address.sun_path, sizeof address.sun_path - 1);
+  return operation(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address);
+}
+
+}  // namespace sidecard::control

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace sidecard::control {
+
+// A running server's folder below /run. Holding it is what makes a supervisor the only one for its server.
+class RuntimeDir {
+ public:
+  static Result<std::unique_ptr<RuntimeDir>> claim(const std::string& server);
+
+  RuntimeDir(std::string path, Fd lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+  RuntimeDir(const RuntimeDir&) = delete;
+  RuntimeDir& operator=(const RuntimeDir&) = delete;
+  ~RuntimeDir();
+
+  [[nodiscard]] std::string socket() const { return path_ + "/control"; }
+  [[nodiscard]] std::string server_config() const { return path_ + "/server-config.json"; }
+  [[nodiscard]] std::string limit_marker() const { return path_ + "/slice-limited"; }
+
+ private:
+  std::string path_;
+  Fd lock_;
+};
+
+// Where the server's control socket may be: the caller's own servers come first.
+std::vector<std::string> socket_paths(const std::string& server);
+
+// The servers that have a folder, which a killed supervisor leaves behind.
+std::vector<std::string> servers_with_runtime_dir();
+
+// Binds or connects. A path too long for a socket address is reached through its folder's descriptor.
+int with_socket_address(const std::string& path, int socket,
+                        int (*operation)(int, const sockaddr*, socklen_t));
+
+}  // namespace sidecard::control
