@@ -27,6 +27,7 @@ microhttpd_headers = dependency('libmicrohttpd').partial_dependency(compile_args
 
 subdir('src')
 subdir('units')
+subdir('docs/config')
 if get_option('tests')
   subdir('tests')
 endif

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "config/load.h"
+#include "config/locate.h"
+#include "host/site.h"
 
 namespace sidecard::cli {
 namespace {
@@ -15,8 +18,14 @@ std::string contents_of(const config::ServerSpec& spec) {
 }
 
 Result<int> check_server(const std::string& server) {
-  const config::ServerSpec spec = TRY(load_server(server));
-  fmt::print("{}: valid: server {} with {}\n", printable(spec.file), spec.name, contents_of(spec));
+  const auto spec = config::load(TRY(config::locate(server)));
+  if (!spec) {
+    // Without the log's prefix, so that an editor can jump to every line.
+    fmt::print(stderr, "{}\n", printable_lines(spec.error().message));
+    return EXIT_FAILURE;
+  }
+  if (const auto site = host::resolve_site(*spec); !site) return Failed(site.error().within(spec->file));
+  fmt::print("{}: valid: server {} with {}\n", printable(spec->file), spec->name, contents_of(*spec));
   return EXIT_SUCCESS;
 }
 

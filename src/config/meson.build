@@ -3,6 +3,7 @@ sources = files(
   'document.cpp',
   'faults.cpp',
   'field.cpp',
+  'import.cpp',
   'keys.cpp',
   'load.cpp',
   'locate.cpp',

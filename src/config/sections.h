@@ -9,9 +9,6 @@ inline constexpr size_t max_sidecars = 1024;
 inline constexpr size_t max_assets = 10000;
 inline constexpr size_t max_unit_name_length = 255;
 
-// Whether the value of dependency_file is a path, as opposed to the file's content.
-bool names_a_dependency_file(std::string_view value);
-
 // `server` comes with its file and the name that the file suggests.
 void read_server(const Field& root, ServerSpec& server);
 

@@ -38,6 +38,13 @@ void of_environment(const Field& field, ServerSpec& server) {
   field.refuse(R"(has no effect without a Python environment; add type = "pip", "uv" or "conda")");
 }
 
+// Otherwise the value is the file's content.
+bool names_a_dependency_file(std::string_view value) {
+  const auto is_suffix = [value](std::string_view suffix) { return value.ends_with(suffix); };
+  return !has_blank_or_control(value) &&
+         std::ranges::any_of(std::array{".txt", ".in", ".lock", ".yml", ".yaml"}, is_suffix);
+}
+
 void read_dependencies(const Field& field, EnvironmentSpec& environment) {
   environment.dependencies = field.text();
   if (!names_a_dependency_file(environment.dependencies)) return;
@@ -152,8 +159,9 @@ constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
 // A variable is the default for a key that is absent. The server's `env` wins over our own environment.
 void default_from_variable(const Field& root, const Variables& env, std::string_view key,
                            const char* variable, uint64_t& setting) {
-  const auto text = env.contains(variable) ? env.at(variable) : environment_variable(variable);
+  auto text = env.contains(variable) ? env.at(variable) : environment_variable(variable);
   if (root.find(key) || !text) return;
+  std::erase(*text, '_');  // As in Python's 50_000.
   if (const auto number = parse_number<int32_t>(trim(*text)); number && *number >= 0) {
     setting = *number;
     return;
@@ -195,12 +203,6 @@ void check_server_effects(const Field& root, const ServerSpec& server) {
 
 std::span<const Key<ServerSpec>> server_keys() {
   return server_key_list;
-}
-
-bool names_a_dependency_file(std::string_view value) {
-  const auto is_suffix = [value](std::string_view suffix) { return value.ends_with(suffix); };
-  return !has_blank_or_control(value) &&
-         std::ranges::any_of(std::array{".txt", ".in", ".lock", ".yml", ".yaml"}, is_suffix);
 }
 
 void read_server(const Field& root, ServerSpec& server) {

@@ -10,7 +10,7 @@ namespace sidecard::config {
 
 std::optional<UrlParts> split_url(std::string_view text) {
   const size_t mark = text.find("://");
-  if (mark == std::string_view::npos || text.find('/') < mark) return std::nullopt;
+  if (mark == std::string_view::npos || text.find_first_of("/?#@:") < mark) return std::nullopt;
   UrlParts url{.scheme = lower_case(text.substr(0, mark))};
   text.remove_prefix(mark + 3);
   text = text.substr(0, text.find_first_of("?#"));

@@ -1,13 +1,14 @@
-# One program for each layer. A layer's meson.build sets `sources`.
+# One program for each layer. A layer's meson.build sets `sources`, and `uses` if it needs more.
 foreach layer : ['base', 'config', 'lifecycle', 'host', 'provision', 'relay', 'control', 'session']
   sources = []
+  uses = []
   subdir(layer)
   if sources.length() > 0
     program = executable(
       layer + '-test',
       sources,
       include_directories: '..',
-      dependencies: [layers, gtest, gmock, rapidcheck],
+      dependencies: [layers, gtest, gmock, rapidcheck, uses],
     )
     test(layer, program, protocol: 'gtest', timeout: 300)
   endif

@@ -1,0 +1,228 @@
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/text.h"
+#include "config/locate.h"
+#include "config/samples.h"
+#include "config/unit_names.h"
+
+namespace sidecard::config {
+namespace {
+
+TEST(ServerKeys, HaveUpstreamsDefaults) {
+  const ServerSpec spec = accepted("type = 'uv'");
+  EXPECT_EQ(spec.name, "retro");
+  EXPECT_EQ(spec.file, sample_file);
+  EXPECT_FALSE(spec.is_system);
+  EXPECT_EQ(spec.environment, (EnvironmentSpec{.type = EnvironmentType::uv, .auto_build = true}));
+  EXPECT_EQ(spec.sessions, (SessionPolicy{600s, 300s, 50000, 0, {}, {}, 256}));
+  EXPECT_EQ(spec.workbench, (WorkbenchSettings{{}, {}, "bm25", {}, "sync", 60s}));
+}
+
+TEST(ServerKeys, EachLandsInItsField) {
+  const ServerSpec spec = accepted(R"(
+    name = "power-grid"
+    description = "Grids."
+    server_description = "All about grids."
+    type = "conda"
+    dependency_file = "dependencies: [python]"
+    auto_build = false
+    build_dir = "envs/grid/"
+    additional_commands = ["pip check"]
+    auto_provision = false
+    command = ["serve", ""]
+    ready_url = "http://[::1]:8000/health"
+    env = { A = "${B} $HOME" }
+    user = "models"
+    session_user = "agents"
+    access_group = "staff"
+    memory_max = "24G"
+    stop_grace_s = 2.5
+    metrics_port = 9100
+    tools = ["grid.tools"]
+    session_memory_max = "10%"
+    max_sessions = 7
+    max_timeout = 50
+    default_timeout = 5
+    output_truncation_threshold = 0
+    parallel_max_concurrency = 3
+    entra_client_id = "client"
+    entra_tenant_id = "tenant"
+    tool_search_backend = "azure_ai_search"
+    peer_registry = { gis = "https://gis.example.org" }
+    execution_mode = "adaptive"
+    promotion_threshold_s = 9)");
+  EXPECT_EQ(spec.name + spec.description + spec.server_description, "power-gridGrids.All about grids.");
+  EXPECT_EQ(spec.environment,
+            (EnvironmentSpec{EnvironmentType::conda, "dependencies: [python]", {}, false, {"pip check"}}));
+  EXPECT_EQ(spec.build_dir, "/srv/retro/envs/grid");
+  EXPECT_FALSE(spec.auto_provision);
+  EXPECT_THAT(spec.command, ElementsAre("serve", ""));
+  EXPECT_EQ(spec.ready_url, "http://[::1]:8000/health");
+  EXPECT_EQ(spec.env, (Variables{{"A", "${B} $HOME"}}));
+  EXPECT_EQ(spec.user, "models");
+  EXPECT_EQ(spec.session_user, "agents");
+  EXPECT_EQ(spec.access_group, "staff");
+  EXPECT_EQ(spec.memory_max, Amount{uint64_t{24} << 30});
+  EXPECT_EQ(spec.stop_grace, 2500ms);
+  EXPECT_EQ(spec.metrics_port, 9100);
+  EXPECT_EQ(spec.sessions, (SessionPolicy{50s, 5s, 0, 3, {"grid.tools"}, Amount{1000, true}, 7}));
+  const Variables peers{{"gis", "https://gis.example.org"}};
+  EXPECT_EQ(spec.workbench,
+            (WorkbenchSettings{"client", "tenant", "azure_ai_search", peers, "adaptive", 9s}));
+}
+
+TEST(ServerKeys, AKeyWinsOverItsVariable) {
+  const std::string text = "type = 'pip'\nenv.PARALLEL_EXECUTE_MAX_CONCURRENCY = '4'\n";
+  EXPECT_EQ(accepted(text).sessions.parallel_max_concurrency, 4);
+  EXPECT_EQ(accepted(text + "parallel_max_concurrency = 0").sessions.parallel_max_concurrency, 0);
+
+  setenv("CODE_OUTPUT_TRUNCATION_THRESHOLD", "77", 1);
+  EXPECT_EQ(accepted(text).sessions.output_truncation_threshold, 77);
+  setenv("CODE_OUTPUT_TRUNCATION_THRESHOLD", "lots", 1);
+  EXPECT_THAT(refusal(text), HasSubstr("CODE_OUTPUT_TRUNCATION_THRESHOLD, which must be a whole number"));
+  unsetenv("CODE_OUTPUT_TRUNCATION_THRESHOLD");
+}
+
+TEST(ServerKeys, DependencyFileIsAPathOnlyWhenItLooksLikeOne) {
+  const TemporaryFolder folder;
+  folder.write("requirements.txt", "numpy\n");
+  const auto environment = [&](const std::string& value) {
+    return accepted("type = 'pip'\ndependency_file = " + value, folder.path("a.toml")).environment.value();
+  };
+  EXPECT_EQ(environment("'requirements.txt'").dependencies, "numpy\n");
+  EXPECT_EQ(environment("'./requirements.txt'").dependency_path, folder.path("requirements.txt"));
+  EXPECT_EQ(environment("'-r requirements.txt'").dependencies, "-r requirements.txt");
+  EXPECT_EQ(environment("'ruamel.yaml>=0.18'").dependency_path, std::nullopt);
+  EXPECT_THAT(refusal("type = 'pip'\ndependency_file = 'gone.yml'"),
+              HasSubstr("dependency_file: cannot read /srv/retro/gone.yml: No such file"));
+}
+
+TEST(ServerKeys, BuildDirKeepsTheHomeForLater) {
+  EXPECT_EQ(accepted("type = 'pip'\nbuild_dir = '~/envs/a/'").build_dir, "~/envs/a");
+  EXPECT_THAT(refusal("type = 'pip'\nbuild_dir = '/'"), HasSubstr("a folder for the environment alone"));
+}
+
+TEST(ServerKeys, RefuseBadValues) {
+  for (const auto& [line, message] : std::vector<std::pair<std::string, std::string>>{
+           {"type = 'venv'", R"(type: must be "pip" or "uv" or "conda", not "venv")"},
+           {"ready_url = 'http://example.org/'", "ready_url: must be an http:// URL on loopback"},
+           {"ready_url = 'http://127.0.0.1@example.org/'", "on loopback"},
+           {"ready_url = 'http://localhost:99999/'", "port must be"},
+           {"tools = ['tools.py']", "not a Python module"},
+           {"tools = ['a..b']", "not a Python module"},
+           {"user = 'a:b'", "not the name of a user"},
+           {"env = { A = 1 }", "env.A: must be a string in quotes, not a number"},
+           {"env = { 'A=B' = 'c' }", "env: a variable's name cannot"},
+           {R"(description = "a\u0000b")", "NUL"},
+           {"max_sessions = 0", "must be from 1 to"},
+           {"max_timeout = nan", "max_timeout: must be from"},
+           {"max_timeout = '5min'", "a number of seconds"},
+           {"name = '../x'", "not a valid name"},
+       }) {
+    EXPECT_THAT(refusal("command = ['serve']\n" + line), HasSubstr(message));
+  }
+}
+
+TEST(ServerKeys, RefuseWhatWouldHaveNoEffect) {
+  for (const std::string line : {"dependency_file = 'numpy'", "auto_build = false", "entra_client_id = 'a'",
+                                 "execution_mode = 'sync'", "ready_url = 'http://127.0.0.1:1/'"}) {
+    EXPECT_THAT(refusal(line + "\n" + sidecar_text()), HasSubstr("has no effect without"));
+  }
+  EXPECT_THAT(refusal(""), HasSubstr("nothing to run or provision"));
+  EXPECT_THAT(refusal("name = 'a'\nsidecars = []"), HasSubstr("nothing to run or provision"));
+}
+
+TEST(ServerName, MatchesTheFileInTheSystemFolder) {
+  EXPECT_TRUE(accepted("type = 'pip'", "/etc/sidecard/./a.b.toml").is_system);
+  EXPECT_EQ(accepted("type = 'pip'", "/etc/sidecard/a.b.toml").name, "a.b");
+  EXPECT_THAT(refusal("name = 'b'\ntype = 'pip'", "/etc/sidecard/a.toml"), HasSubstr("name: must be \"a\""));
+  EXPECT_THAT(refusal("type = 'pip'", "/srv/my model.toml"), HasSubstr("from the file's name"));
+}
+
+TEST(ServerName, LeavesRoomInEveryUnitName) {
+  const std::string longest(255 - scope_name("", std::string(32, 'w')).size(), 'n');
+  EXPECT_EQ(refusal("type = 'pip'\nname = '" + longest + "'"), "");
+  EXPECT_THAT(refusal("type = 'pip'\nname = '" + longest + "n'"), HasSubstr("shorten it by 1 character"));
+  EXPECT_THAT(refusal("type = 'pip'\nname = 'n" + std::string(60, '-') + "'"), HasSubstr("too long"));
+  EXPECT_THAT(refusal(sidecar_text(std::string(240, 's'))), HasSubstr("it can have 232 characters"));
+}
+
+TEST(Report, HoldsEveryFaultInTheFilesOrder) {
+  const std::string report = refusal(R"(descripton = "x"
+memory_max = "lots"
+[[sidecars]]
+name = "a"
+command = "python serve.py"
+url_env_var = "A"
+prot = 1
+user = "me"
+[[assets]]
+name = "w"
+source = "/w")",
+                                     "a.toml");
+  EXPECT_THAT(split(report, '\n'),
+              ElementsAre("a.toml:1:1: descripton: unknown key; did you mean \"description\"?",
+                          StartsWith("a.toml:2:14: memory_max: \"lots\" is not a size"),
+                          StartsWith("a.toml:5:11: command: must be a list"),
+                          "a.toml:7:1: prot: unknown key; did you mean \"port\"?",
+                          StartsWith("a.toml:8:1: user: unknown key here; it belongs at the top"),
+                          StartsWith("a.toml:9:1: destination: missing")));
+}
+
+TEST(Report, KeepsTextFromTheFileOnItsLine) {
+  const std::string report = refusal(R"("a\nb\u001b[2J" = 1)");
+  EXPECT_THAT(report, HasSubstr(R"(a\x0ab\x1b[2J: unknown key)"));
+  EXPECT_THAT(report, Not(HasSubstr("\n")));
+}
+
+TEST(Report, PlacesASyntaxError) {
+  EXPECT_THAT(refusal("name = 'a'\ntype = pip"), StartsWith(sample_file + ":2:8: not valid TOML"));
+  EXPECT_THAT(refusal("[sidecars]\nname = 'a'"), HasSubstr("[[sidecars]] header with two brackets"));
+}
+
+TEST(Limits, AreMetAndRefusedBeyond) {
+  std::string sidecars = sidecar_text("s0", 1);
+  for (int i = 1; i < 1024; ++i) {
+    sidecars += sidecar_text(fmt::format("s{}", i), i + 1) + fmt::format("after = ['s{}']\n", i - 1);
+  }
+  EXPECT_EQ(accepted(sidecars).sidecars.size(), 1024);
+  EXPECT_THAT(refusal(sidecars + sidecar_text()), HasSubstr("there are 1025, and the limit is 1024"));
+
+  std::string assets;
+  for (int i = 0; i < 10000; ++i) assets += asset_text("/w", std::to_string(i));
+  EXPECT_EQ(accepted(assets).assets.size(), 10000);
+  EXPECT_THAT(refusal(assets + asset_text("/w")), HasSubstr("the limit is 10000"));
+
+  EXPECT_THAT(load("/dev/zero").error().message, HasSubstr("larger than 4.0M"));
+}
+
+TEST(Limits, BoundNestingAndTheReport) {
+  std::string deep = "a";
+  std::string many;
+  for (int i = 0; i < 100000; ++i) deep += ".a";
+  for (int i = 0; i < 600; ++i) many += fmt::format("key{} = 1\n", i);
+  EXPECT_THAT(refusal(deep + " = 1"), HasSubstr("nested more than"));
+  EXPECT_THAT(refusal("a = " + std::string(100000, '[')), HasSubstr("not valid TOML"));
+  EXPECT_THAT(refusal(many), HasSubstr("and 100 more errors"));
+}
+
+TEST(Locate, TellsPathsFromNames) {
+  EXPECT_EQ(locate("a.toml").value(), "a.toml");
+  EXPECT_EQ(locate("./a").value(), "./a");
+  EXPECT_THAT(locate("no-such-server").error().message, HasSubstr("no no-such-server.toml in "));
+  EXPECT_THAT(locate("a b").error().message, HasSubstr("neither a path nor"));
+}
+
+RC_GTEST_PROP(Report, NamesTheFileOnEveryLineWhateverIsDamaged, ()) {
+  std::string text = "type = 'pip'\n" + sidecar_text() + "memory_max = '1.5G'\n" + asset_text("az://a/b/c");
+  for (int edits = *rc::gen::inRange(1, 4); edits > 0; --edits) {
+    text[*rc::gen::resize(100, rc::gen::inRange<size_t>(0, text.size()))] =
+        *rc::gen::elementOf(std::string("a0 ./:%-'=[]\n"));
+  }
+  const std::string report = refusal(text);
+  for (const std::string_view line : split(report, '\n')) RC_ASSERT(line.starts_with(sample_file + ":"));
+}
+
+}  // namespace
+}  // namespace sidecard::config
