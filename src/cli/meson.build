@@ -3,7 +3,9 @@ sidecard = executable(
   'check.cpp',
   'command.cpp',
   'import.cpp',
+  'jobs.cpp',
   'main.cpp',
+  'warm.cpp',
   dependencies: [layers, cli11],
   install: true,
 )

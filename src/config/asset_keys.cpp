@@ -15,20 +15,6 @@ namespace {
 constexpr auto token_keys =
     std::to_array<std::string_view>({"token_file", "token_credential", "token_command"});
 
-// As in a browser, a "%" that starts no escape stands for itself.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    uint8_t byte = 0;
-    const bool is_escape = text.size() >= 3 && text.front() == '%' &&
-                           std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3 &&
-                           byte != 0;
-    decoded += is_escape ? static_cast<char>(byte) : text.front();
-    if (is_escape) text.remove_prefix(2);
-  }
-  return decoded;
-}
-
 std::string file_url_path(const Field& field, std::string_view after_scheme) {
   if (after_scheme.starts_with("localhost/")) after_scheme.remove_prefix(after_scheme.find('/'));
   if (!after_scheme.starts_with('/'))
@@ -121,11 +107,6 @@ constexpr auto asset_key_list = std::to_array<Key<AssetSpec>>({
     {"token_command", [](auto& in, auto& out) { out.token_command = in.command(); }},
     {"endpoint", read_endpoint},
 });
-
-bool is_in_azure(const UrlParts& url) {
-  return !url.is_http() || url.host.find(".blob.core.") != std::string::npos ||
-         url.host.find(".dfs.core.") != std::string::npos;
-}
 
 void check_asset_effects(const Field& table, const AssetSpec& asset) {
   const auto source = table.find("source");

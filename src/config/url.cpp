@@ -41,6 +41,11 @@ std::optional<std::string_view> url_problem(std::string_view text, const UrlPart
   return std::nullopt;
 }
 
+bool is_in_azure(const UrlParts& url) {
+  return !url.is_http() || url.host.find(".blob.core.") != std::string::npos ||
+         url.host.find(".dfs.core.") != std::string::npos;
+}
+
 bool has_blank_or_control(std::string_view text) {
   return std::ranges::any_of(text,
                              [](unsigned char character) { return character <= ' ' || character == 0x7f; });
@@ -51,6 +56,19 @@ std::optional<std::string> loopback_host(const std::string& host) {
   auto address = canonical_ip(host);
   if (address && Endpoint{*address}.is_loopback()) return address;
   return std::nullopt;
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    uint8_t byte = 0;
+    const bool is_escape = text.size() >= 3 && text.front() == '%' &&
+                           std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3 &&
+                           byte != 0;
+    decoded += is_escape ? static_cast<char>(byte) : text.front();
+    if (is_escape) text.remove_prefix(2);
+  }
+  return decoded;
 }
 
 std::string lower_case(std::string_view text) {

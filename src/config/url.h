@@ -23,10 +23,15 @@ std::optional<UrlParts> split_url(std::string_view text);
 // What makes a URL with a host unusable, if anything. It never quotes the URL, which may hold secrets.
 std::optional<std::string_view> url_problem(std::string_view text, const UrlParts& url);
 
+bool is_in_azure(const UrlParts& url);
+
 bool has_blank_or_control(std::string_view text);
 
 // The one spelling of a loopback address or of "localhost"; nothing for any other host.
 std::optional<std::string> loopback_host(const std::string& host);
+
+// As in a browser, a "%" that starts no escape stands for itself.
+std::string percent_decoded(std::string_view text);
 
 std::string lower_case(std::string_view text);
 

@@ -11,6 +11,15 @@
   X(easy_cleanup)                  \
   X(easy_setopt)                   \
   X(easy_getinfo)                  \
+  X(free)                          \
+  X(getdate)                       \
+  X(url)                           \
+  X(url_cleanup)                   \
+  X(url_get)                       \
+  X(url_set)                       \
+  X(easy_header)                   \
+  X(easy_perform)                  \
+  X(easy_reset)                    \
   X(easy_strerror)                 \
   X(multi_init)                    \
   X(multi_setopt)                  \

@@ -2,40 +2,149 @@
 
 #include <unistd.h>
 
-#include "base/loop.h"
+#include "base/log.h"
+#include "config/unit_names.h"
+#include "host/child_variables.h"
+#include "provision/display.h"
+#include "provision/generations.h"
+#include "provision/job.h"
+#include "provision/survey.h"
+#include "provision/tokens.h"
 
 namespace sidecard::provision {
 namespace {
 
-Result<Provisioned> find_in_place(const config::ServerSpec& spec, const host::Site& site) {
-  for (const config::AssetSpec& asset : spec.assets) {
-    const std::string path = site.cache_dir + "/" + asset.destination;
-    if (access(path.c_str(), F_OK) < 0) return fail_errno("cannot find asset {} at {}", asset.name, path);
-  }
-  if (!spec.environment) return Provisioned{};
-  if (access((site.build_dir + "/bin/python").c_str(), X_OK) < 0) {
-    return fail_errno("cannot find a Python environment in {}", site.build_dir);
-  }
-  return Provisioned{.environment = site.build_dir};
-}
-
-class InPlace final : public Provisioner {
+// Looks at what is in place by reading alone, and starts a job only for what is left to do.
+class JobProvisioner final : public Provisioner {
  public:
-  InPlace(Result<Provisioned> result, Events events)
-      : timer_([result = std::move(result), done = std::move(events.done)] { done(result); }) {
-    timer_.fire_in(0s);
+  JobProvisioner(host::Launcher& launcher, config::ServerSpec spec, host::Site site, Options options,
+                 Events events)
+      : launcher_(launcher),
+        spec_(std::move(spec)),
+        site_(std::move(site)),
+        options_(options),
+        done_(std::move(events.done)),
+        display_(std::move(events.progress)),
+        kick_off_([this] { begin(); }) {
+    kick_off_.fire_in(0s);
   }
-  void cancel() override {}
+
+  void cancel() override { give_up({"stopped before the environment and the assets were ready", ECANCELED}); }
 
  private:
-  Timer timer_;
+  void begin() {
+    if (!error_) advance(plan());
+    finish_if_idle();
+  }
+
+  // No job starts before every check that reading can make has passed.
+  Result<> plan() {
+    Survey survey = TRY(survey_assets(spec_.assets, site_, options_.verify));
+    result_.asset_stamps = std::move(survey.in_place);
+    if (spec_.environment) TRY(provide_environment());
+    if (survey.open.empty()) return {};
+    attach_tokens(survey.open);
+    const FetchOrder order{site_.cache_dir, std::move(survey.open), options_.warm || spec_.auto_provision,
+                           options_.verify};
+    return start_job("fetch", fetch_command, encode(order), [this](Stamps stamps) {
+      result_.asset_stamps.merge(stamps);
+      return Result<>();
+    });
+  }
+
+  Result<> provide_environment() {
+    const Generations generations(site_.build_dir);
+    FoundEnvironment found = TRY(generations.find(recipe_of(*spec_.environment)));
+    if (found.needs_build() && (options_.warm || spec_.environment->auto_build)) return start_build();
+    if (found.state == FoundEnvironment::State::missing) {
+      return fail("there is no environment in {}, and auto_build is false; build it with `sidecard warm`",
+                  site_.build_dir);
+    }
+    if (found.state == FoundEnvironment::State::outdated) {
+      log::warning("the environment is out of date, and auto_build is false; `sidecard warm` rebuilds it");
+    }
+    result_.environment = found.prefix;
+    result_.lease = std::make_shared<Fd>(std::move(found.lease));
+    if (builds_ > 0 || generations.unused().empty()) return {};
+    return start_job("build", build_command, encode(BuildOrder{{}, site_.build_dir, true}),
+                     [](const Stamps&) { return Result<>(); });
+  }
+
+  // The link is read again after the build, so that the lease is on what it points to.
+  Result<> start_build() {
+    constexpr int most_builds = 3;
+    if (++builds_ > most_builds) {
+      return fail("another configuration keeps rebuilding {}; give each its own build_dir", site_.build_dir);
+    }
+    return start_job("build", build_command, encode(BuildOrder{*spec_.environment, site_.build_dir}),
+                     [this](const Stamps&) { return provide_environment(); });
+  }
+
+  [[nodiscard]] host::Launch launch_for(const std::string& label, const char* command) const {
+    config::Variables variables = host::inherited_variables(site_.user);
+    host::add_server_variables(variables, spec_, host::discovery_variables(spec_, site_));
+    return {
+        .unit = config::scope_name(spec_.name, fmt::format("{}-{}", label, getpid())),
+        .description = fmt::format("{} {}", label == "build" ? "Environment of" : "Assets of", spec_.name),
+        .label = label,
+        .argv = {"sidecard", command},
+        .program = "/proc/self/exe",
+        .env = std::move(variables),
+        .working_directory = site_.working_directory,
+        .account = site_.user,
+        .stop_grace = spec_.stop_grace};
+  }
+
+  Result<> start_job(const std::string& label, const char* command, std::string_view order,
+                     std::function<Result<>(Stamps)> then) {
+    Job::Events events{
+        .progress = [this, label](const Report& report) { display_.update(label, report); },
+        .ended =
+            [this, label, then = std::move(then)](Result<Stamps> result) {
+              jobs_.erase(label);
+              display_.remove(label);
+              if (!error_) advance(result ? then(std::move(*result)) : Failed(result.error()));
+              finish_if_idle();
+            },
+    };
+    jobs_.emplace(label, TRY(Job::start(launcher_, launch_for(label, command), order, std::move(events))));
+    return {};
+  }
+
+  void advance(const Result<>& step) {
+    if (!step) give_up(step.error());
+  }
+
+  // The first error sticks.
+  void give_up(Error error) {
+    if (error_) return;
+    error_ = std::move(error);
+    for (const auto& [label, job] : jobs_) job->stop();
+  }
+
+  void finish_if_idle() {
+    if (!jobs_.empty()) return;
+    std::exchange(done_, nullptr)(error_ ? Result<Provisioned>(Failed(*error_)) : std::move(result_));
+  }
+
+  host::Launcher& launcher_;
+  config::ServerSpec spec_;
+  host::Site site_;
+  Options options_;
+  std::function<void(Result<Provisioned>)> done_;
+  Display display_;
+  Timer kick_off_;
+  std::map<std::string, std::unique_ptr<Job>> jobs_;
+  int builds_ = 0;
+  Provisioned result_;
+  std::optional<Error> error_;
 };
 
 }  // namespace
 
-std::unique_ptr<Provisioner> Provisioner::start(host::Launcher& /*launcher*/, const config::ServerSpec& spec,
-                                                const host::Site& site, Options /*options*/, Events events) {
-  return std::make_unique<InPlace>(find_in_place(spec, site), std::move(events));
+std::unique_ptr<Provisioner> Provisioner::start(host::Launcher& launcher, const config::ServerSpec& spec,
+                                                const host::Site& site, Options options, Events events) {
+  return std::make_unique<JobProvisioner>(launcher, spec, site, options, std::move(events));
 }
 
 }  // namespace sidecard::provision

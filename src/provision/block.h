@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace sidecard::provision {
+
+// Downloads are written, hashed and resumed in blocks.
+constexpr uint64_t block_size = uint64_t{1} << 20;
+
+constexpr uint64_t blocks_in(uint64_t bytes) {
+  return bytes / block_size + (bytes % block_size != 0 ? 1 : 0);
+}
+
+struct ReleaseBlock {
+  void operator()(char* memory) const;
+};
+
+// Memory for one block, aligned for direct I/O.
+using Block = std::unique_ptr<char, ReleaseBlock>;
+
+Block take_block();
+
+}  // namespace sidecard::provision

@@ -1,0 +1,169 @@
+#include "provision/exchange.h"
+
+#include <array>
+#include <memory>
+
+#include "base/text.h"
+#include "version.h"
+
+namespace sidecard::provision {
+namespace {
+
+using http::curl;
+
+bool may_pass(CURLcode code) {
+  switch (code) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+      return true;
+    default:
+      return false;
+  }
+}
+
+class Exchange {
+ public:
+  Exchange(CURL* handle, const Request& request, const Receiver& receiver)
+      : handle_(handle), request_(request), receiver_(receiver) {}
+
+  Result<Reply> run() {
+    configure();
+    const CURLcode code = curl().easy_perform(handle_);
+    if (error_) return Failed(*error_);
+    if (stalled_) return failure("no data for " + format_duration(request_.stall_timeout), true);
+    if (code != CURLE_OK && !satisfied_) {
+      return failure(detail_[0] != '\0' ? detail_.data() : curl().easy_strerror(code), may_pass(code));
+    }
+    if (!reply_) TRY(take_head());
+    return *reply_;
+  }
+
+ private:
+  static Failed failure(std::string message, bool transient) {
+    return Failed(Error{std::move(message), transient ? worth_retrying : 0, transient});
+  }
+
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    curl().easy_setopt(handle_, option, value);
+  }
+
+  template <typename Value>
+  [[nodiscard]] Value info(CURLINFO which) const {
+    Value value{};
+    curl().easy_getinfo(handle_, which, &value);
+    return value;
+  }
+
+  [[nodiscard]] std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    return curl().easy_header(handle_, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
+  }
+
+  void configure() {
+    for (const std::string& line : request_.headers) {
+      headers_.reset(curl().slist_append(headers_.release(), line.c_str()));
+    }
+    set(CURLOPT_URL, request_.url.c_str());
+    set(CURLOPT_HTTPHEADER, headers_.get());
+    set(CURLOPT_USERAGENT, fmt::format("sidecard/{}", embedded::version).c_str());
+    // Ranges gain nothing by sharing one connection.
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    set(CURLOPT_MAXCONNECTS, 1L);
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_BUFFERSIZE, 256L << 10);
+    set(CURLOPT_ERRORBUFFER, detail_.data());
+    set(CURLOPT_WRITEFUNCTION, &on_body);
+    set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_XFERINFOFUNCTION, &on_tick);
+    set(CURLOPT_XFERINFODATA, this);
+    set(CURLOPT_NOPROGRESS, 0L);
+    // libcurl leaves these to the program.
+    if (const auto file = environment_variable("SSL_CERT_FILE")) set(CURLOPT_CAINFO, file->c_str());
+    if (const auto folder = environment_variable("SSL_CERT_DIR")) set(CURLOPT_CAPATH, folder->c_str());
+  }
+
+  static size_t on_body(char* data, size_t /*one*/, size_t size, void* self) noexcept {
+    auto& exchange = *static_cast<Exchange*>(self);
+    const Result<bool> more = exchange.take_body({data, size});
+    if (!more) exchange.error_ = more.error();
+    exchange.satisfied_ = more && !*more;
+    exchange.last_data_ = monotonic_now();  // Time spent on the disk is not the server's.
+    return more.value_or(false) ? size : 0;
+  }
+
+  // Called at least once a second, also while connecting.
+  static int on_tick(void* self, curl_off_t /*total*/, curl_off_t /*now*/, curl_off_t /*upload_total*/,
+                     curl_off_t /*upload_now*/) noexcept {
+    auto& exchange = *static_cast<Exchange*>(self);
+    exchange.stalled_ = monotonic_now() - exchange.last_data_ > exchange.request_.stall_timeout;
+    return exchange.stalled_ || exchange.request_.stop.stop_requested() ? 1 : 0;
+  }
+
+  Result<> take_head() {
+    Reply& reply = reply_.emplace();
+    reply.status = info<long>(CURLINFO_RESPONSE_CODE);
+    if (reply.status / 100 != 2) {
+      reply.location = header("Location");
+      reply.retry_after =
+          std::chrono::seconds(std::min<curl_off_t>(info<curl_off_t>(CURLINFO_RETRY_AFTER), INT32_MAX));
+      reply.explanation = header("X-Error-Message") + " ";
+      return {};
+    }
+    if (const auto length = info<curl_off_t>(CURLINFO_CONTENT_LENGTH_DOWNLOAD_T); length >= 0) {
+      reply.length = length;
+    }
+    reply.content_range = header("Content-Range");
+    reply.etag = header("ETag");
+    reply.last_modified = header("Last-Modified");
+    const time_t modified = curl().getdate(reply.last_modified.c_str(), nullptr);
+    reply.settled = modified >= 0 && modified < curl().getdate(header("Date").c_str(), nullptr);
+    return receiver_.head(reply);
+  }
+
+  Result<bool> take_body(std::string_view bytes) {
+    constexpr size_t longest_explanation = 16384;
+    if (!reply_) TRY(take_head());
+    if (reply_->status / 100 == 2) return receiver_.body(bytes);
+    reply_->explanation += bytes;
+    return reply_->explanation.size() < longest_explanation;
+  }
+
+  CURL* handle_;
+  const Request& request_;
+  const Receiver& receiver_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl().slist_free_all};
+  std::array<char, CURL_ERROR_SIZE> detail_{};
+  Instant last_data_ = monotonic_now();
+  std::optional<Reply> reply_;
+  std::optional<Error> error_;
+  bool satisfied_ = false;
+  bool stalled_ = false;
+};
+
+}  // namespace
+
+std::optional<ContentRange> ContentRange::parse(std::string_view text) {
+  constexpr std::string_view unit = "bytes ";
+  const size_t dash = text.find('-');
+  const size_t slash = text.find('/');
+  if (!text.starts_with(unit) || dash > slash || slash == std::string_view::npos) return std::nullopt;
+  const auto first = parse_number<uint64_t>(text.substr(unit.size(), dash - unit.size()));
+  const auto last = parse_number<uint64_t>(text.substr(dash + 1, slash - dash - 1));
+  const auto total = parse_number<uint64_t>(text.substr(slash + 1));
+  if (!first || !last || !total || *first > *last || *last >= *total) return std::nullopt;
+  return ContentRange{*first, *last, *total};
+}
+
+Result<Reply> exchange(CURL* handle, const Request& request, const Receiver& receiver) {
+  return Exchange(handle, request, receiver).run();
+}
+
+}  // namespace sidecard::provision

@@ -1,0 +1,110 @@
+#include "provision/job.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace sidecard::provision {
+namespace {
+
+constexpr size_t report_limit = size_t{64} << 20;
+
+// A file in memory takes an order of any size without blocking.
+Result<Fd> hold_in_memory(std::string_view order) {
+  Fd file(memfd_create("order", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), order) || lseek(file.get(), 0, SEEK_SET) < 0) {
+    return fail_errno("cannot hand a job its order");
+  }
+  return file;
+}
+
+// pip, uv and conda exit with the same status for a wrong requirement as for a network that is not up yet.
+bool blames_network(std::string_view output) {
+  constexpr std::array signs{"NewConnectionError", "ConnectTimeoutError",    "ReadTimeoutError",
+                             "dns error",          "Connection refused",     "operation timed out",
+                             "Could not resolve",  "Network is unreachable", "CondaHTTPError",
+                             "Download error"};
+  return std::ranges::any_of(signs, [&](const char* sign) { return output.find(sign) != output.npos; });
+}
+
+Error with_output(Error error, const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) error.message += "\n  " + line;
+  error.transient = blames_network(error.message);
+  return error;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Job>> Job::start(host::Launcher& launcher, host::Launch launch, std::string_view order,
+                                        Events events) {
+  const Fd order_file = TRY(hold_in_memory(order));
+  Pipe pipe = TRY(make_pipe());
+  launch.descriptors = {{order_descriptor, order_file.get()}, {report_descriptor, pipe.write.get()}};
+  auto job = std::make_unique<Job>(std::move(pipe.read), launch.label, std::move(events));
+  job->child_ = launcher.spawn(
+      launch, {.ended = [job = job.get()](const host::Outcome& outcome) { job->end(outcome); }});
+  return job;
+}
+
+Job::Job(Fd reports, std::string label, Events events)
+    : reports_(std::move(reports)),
+      watch_(reports_.get(), EPOLLIN, [this](uint32_t) { read_reports(); }),
+      label_(std::move(label)),
+      events_(std::move(events)) {
+  set_nonblocking(reports_.get());
+}
+
+// One read empties the pipe.
+void Job::read_reports() {
+  if (!watch_) return;
+  std::array<char, 65536> chunk;
+  const ssize_t count = read(reports_.get(), chunk.data(), chunk.size());
+  if (count < 0 && errno == EAGAIN) return;
+  if (count <= 0 || unread_.size() > report_limit) {
+    watch_ = {};
+    reports_.reset();
+    return;
+  }
+  std::string_view rest(chunk.data(), count);
+  for (size_t end = rest.find('\n'); end != rest.npos; end = rest.find('\n')) {
+    take(std::exchange(unread_, {}).append(rest.substr(0, end)));
+    rest.remove_prefix(end + 1);
+  }
+  unread_ += rest;
+}
+
+void Job::take(std::string_view line) {
+  Result<Report> report = decode_report(line);
+  if (!report) report = Report{.error = report.error()};
+  if (!report->note.empty()) log::info(report->note);
+  if (!report->warning.empty()) log::warning(report->warning);
+  if (!report->activity.empty()) events_.progress(*report);
+  if (!last_.error && (report->error || !report->stamps.empty())) last_ = std::move(*report);
+}
+
+void Job::end(const host::Outcome& outcome) {
+  read_reports();
+  if (last_.error && last_.output_explains) {
+    child_->last_lines([this, alive = std::weak_ptr(alive_)](const std::vector<std::string>& lines) {
+      if (!alive.expired()) finish(Failed(with_output(*last_.error, lines)));
+    });
+  } else if (last_.error) {
+    finish(Failed(*last_.error));
+  } else if (outcome.succeeded()) {
+    finish(std::move(last_.stamps));
+  } else {
+    const bool killed = outcome.signal != 0 && !outcome.oom_killed && !outcome.stopped_by_operator;
+    finish(Failed(Error{fmt::format("the {} job {}", label_, outcome.describe()), 0, killed}));
+  }
+}
+
+void Job::finish(Result<Stamps> result) {
+  std::exchange(events_.ended, nullptr)(std::move(result));
+}
+
+}  // namespace sidecard::provision

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/fd.h"
+#include "base/loop.h"
+#include "host/launcher.h"
+#include "provision/messages.h"
+
+namespace sidecard::provision {
+
+// A job as the process that started it sees it. Notes and warnings go to the log.
+class Job {
+ public:
+  struct Events {
+    std::function<void(const Report&)> progress;  // One with an activity.
+    std::function<void(Result<Stamps>)> ended;    // Once. The job may be destroyed from inside it.
+  };
+
+  static Result<std::unique_ptr<Job>> start(host::Launcher& launcher, host::Launch launch,
+                                            std::string_view order, Events events);
+  Job(Fd reports, std::string label, Events events);
+
+  void stop() { child_->stop(); }
+
+ private:
+  void read_reports();
+  void take(std::string_view line);
+  void end(const host::Outcome& outcome);
+  void finish(Result<Stamps> result);
+
+  Fd reports_;
+  IoWatch watch_;
+  std::string label_;
+  Events events_;
+  std::string unread_;
+  Report last_;  // The one with the result or the error.
+  std::unique_ptr<host::Child> child_;
+  std::shared_ptr<void> alive_ = std::make_shared<bool>();
+};
+
+}  // namespace sidecard::provision

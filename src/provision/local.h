@@ -1,0 +1,17 @@
+#pragma once
+
+#include "provision/tally.h"
+#include "provision/tree.h"
+
+namespace sidecard::provision {
+
+// The SHA-256 of a file. For a folder it is that of a list of its names and their digests.
+Result<std::string> hash_tree(const Tree& tree, Tally& tally);
+
+// Durably, to a path where nothing is yet. Returns the same digest.
+Result<std::string> copy_tree(const Tree& tree, const std::string& target, Tally& tally);
+
+// Whether a copy into `folder` is likely to share the source's blocks, and so to take no room.
+bool can_reflink(const std::string& source, const std::string& folder);
+
+}  // namespace sidecard::provision

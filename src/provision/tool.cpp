@@ -1,0 +1,86 @@
+#include "provision/tool.h"
+
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "host/child_variables.h"
+#include "host/launch.h"
+
+namespace sidecard::provision {
+namespace {
+
+bool is_program(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0;
+}
+
+std::vector<char*> as_c_strings(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Result<pid_t> start_tool(std::vector<std::string> argv, const config::Variables& variables, int output) {
+  std::vector<std::string> assignments;
+  for (const auto& [name, value] : variables) assignments.push_back(fmt::format("{}={}", name, value));
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  pid_t pid = 0;
+  const int code = posix_spawn(&pid, argv[0].c_str(), &actions, nullptr, as_c_strings(argv).data(),
+                               as_c_strings(assignments).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) return fail_with_code(code, "could not start");
+  return pid;
+}
+
+Result<> await_tool(pid_t pid) {
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0) return fail_errno("could not be waited for");
+  const host::Outcome outcome{.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                              .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+  if (outcome.succeeded()) return {};
+  return fail("{}", outcome.describe());
+}
+
+}  // namespace
+
+config::Variables own_variables() {
+  return host::inherited_variables({.name = environment_variable("USER").value_or(""),
+                                    .uid = geteuid(),
+                                    .home = environment_variable("HOME").value_or("/")});
+}
+
+std::optional<std::string> find_tool(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(name) : std::nullopt;
+  const std::string folders = environment_variable("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+  for (const std::string_view folder : split(folders, ':')) {
+    std::string path = fmt::format("{}/{}", folder, name);
+    if (is_program(path)) return path;
+  }
+  return std::nullopt;
+}
+
+Result<> run_tool(const std::vector<std::string>& argv, const config::Variables& variables) {
+  return await_tool(TRY(start_tool(argv, variables, STDOUT_FILENO)));
+}
+
+Result<std::string> capture_tool(const std::vector<std::string>& argv, size_t limit) {
+  Pipe pipe = TRY(make_pipe());
+  const pid_t pid = TRY(start_tool(argv, own_variables(), pipe.write.get()));
+  pipe.write.reset();
+  Result<std::string> output = read_all(pipe.read.get(), limit);
+  pipe.read.reset();
+  const Result<> ended = await_tool(pid);
+  if (!output) return fail("printed more than {}", format_bytes(limit));
+  TRY(ended);
+  return output;
+}
+
+}  // namespace sidecard::provision
