@@ -15,6 +15,9 @@ class Dialer {
   // A connected socket, or none: then ask again in a moment.
   Fd dial();
 
+  // An attempt that nobody wants any more could still succeed, and tie up a sidecar that has one thread.
+  void give_up() { attempt_.reset(); }
+
  private:
   [[nodiscard]] bool try_connect() const;
 

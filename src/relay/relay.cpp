@@ -207,7 +207,9 @@ class TcpRelay final : public Relay {
 
   void link_waiting_callers() {
     std::list<Connection>& waiting = in(State::waiting);
-    if (!dialer_ || waiting.empty() || monotonic_now() < dial_after_) return;
+    if (!dialer_) return;
+    if (waiting.empty()) return dialer_->give_up();
+    if (monotonic_now() < dial_after_) return;
     for (int i = 0; i < connections_per_turn && !waiting.empty(); ++i) {
       Fd sidecar = room_for_socket() ? dialer_->dial() : Fd();
       if (!sidecar) {
