@@ -104,6 +104,9 @@ class TcpRelay final : public Relay {
                 .calls = ledger_.calls};
     for (const auto& list : lists_) now.connections += list.size();
     now.connections -= in(State::closed).size();
+    const auto links = ledger_.target ? ledger_.links.find(*ledger_.target) : ledger_.links.end();
+    now.on_target = in(State::stranded).size();
+    if (links != ledger_.links.end()) now.on_target += links->second - in(State::linked).size();
     return now;
   }
 
@@ -241,9 +244,9 @@ class TcpRelay final : public Relay {
     const Traffic now = traffic();
     const bool first_to_wait = now.waiting > 0 && seen_.waiting == 0 && !ledger_.target;
     // A call can begin and end within one turn.
-    const bool changed = (now.waiting > 0) != (seen_.waiting > 0) ||
-                         (now.in_flight > 0) != (seen_.in_flight > 0) ||
-                         (now.in_flight == 0 && now.calls != seen_.calls);
+    const bool changed =
+        (now.waiting > 0) != (seen_.waiting > 0) || (now.in_flight > 0) != (seen_.in_flight > 0) ||
+        (now.on_target > 0) != (seen_.on_target > 0) || (now.on_target == 0 && now.calls != seen_.calls);
     seen_ = now;
     if (first_to_wait || next_drained()) {
       report_timer_.fire_in(0s);

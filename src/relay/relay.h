@@ -24,6 +24,7 @@ struct Traffic {
   Instant last_call{};   // When one last ended.
   uint64_t calls = 0;    // Ended so far.
   size_t connections = 0;
+  size_t on_target = 0;  // The calls in flight to the present target.
 };
 
 // The front door of one sidecar. It forwards bytes unchanged and knows which calls are in flight. It has
@@ -31,8 +32,8 @@ struct Traffic {
 class Relay {
  public:
   struct Events {
-    // `waiting` or `in_flight` changed to or from zero. The first caller to wait is reported at once; all
-    // else may be gathered for some milliseconds.
+    // `waiting`, `in_flight` or `on_target` changed to or from zero. The first caller to wait is reported at
+    // once; all else may be gathered for some milliseconds.
     std::function<void()> traffic_changed;
     // A target that route() replaced has no call in flight, and no connection to it is left. Once for each.
     std::function<void(uint64_t target)> drained;

@@ -72,6 +72,7 @@ TEST_F(Routing, TheNextRequestOnAConnectionGoesToTheNewTarget) {
   Wire busy = call(get_request);
   Wire busy_link = sidecar.accept();
   busy_link.receive(get_request.size());
+  EXPECT_EQ(relay->traffic().on_target, 1);
 
   route(2, next);
   EXPECT_EQ(quiet_link.receive_all(), "");
@@ -79,6 +80,8 @@ TEST_F(Routing, TheNextRequestOnAConnectionGoesToTheNewTarget) {
   serve(next, quiet, post_request);
   run_until_settled();
   EXPECT_THAT(drained, IsEmpty());
+  EXPECT_EQ(relay->traffic().in_flight, 1);
+  EXPECT_EQ(relay->traffic().on_target, 0);
 
   pass(busy_link, busy, ok_response);
   run_until([&] { return !drained.empty(); });
