@@ -133,7 +133,9 @@ Result<> AssetTask::fetch(Network& network) {
   } else if (holds_foreign_files_) {
     outcome = refuse_folder();
   } else {
-    return install(draft, record_for(*digest, true));
+    draft_digest_ = *digest;
+    tally_.phase = Tally::Phase::finished;
+    return {};
   }
   TRY(discard_draft(draft));
   return outcome;
@@ -153,9 +155,10 @@ Result<std::string> AssetTask::copy_original(const std::string& draft) {
 
 // The first record has no signature. If we die before the second, the next run hashes what it finds there
 // and knows it for the old content or the new.
-Result<> AssetTask::install(const std::string& draft, Record record) {
+Result<> AssetTask::install() {
+  Record record = record_for(draft_digest_, true);
   TRY(context_.ledger.add(asset_.spec.destination, record));
-  TRY(move_into_place(draft, asset_.path));
+  TRY(move_into_place(draft_path(asset_.path), asset_.path));
   record.signature = TRY(list_tree(asset_.path)).signature();
   return settle(std::move(record));
 }

@@ -7,7 +7,7 @@
 
 namespace sidecard::provision {
 
-// Brings one asset up to date, in two steps.
+// Brings one asset up to date, in steps.
 class AssetTask {
  public:
   struct Context {
@@ -22,8 +22,10 @@ class AssetTask {
 
   // Examines what is at the destination, and settles for it if it will do.
   Result<> check();
-  // Unless it is settled.
+  // Unless it is settled: fills the draft and verifies it. If that is what is there already, it settles.
   Result<> fetch(Network& network);
+  // Unless it is settled, and once the draft is durable.
+  Result<> install();
 
   [[nodiscard]] bool settled() const { return !digest_.empty(); }
   [[nodiscard]] const std::string& digest() const { return digest_; }
@@ -36,7 +38,7 @@ class AssetTask {
   Result<> examine();
   Result<> settle_without_fetching();
   Result<std::string> copy_original(const std::string& draft);
-  Result<> install(const std::string& draft, Record record);
+
   Result<> settle(Record record);
   [[nodiscard]] Record record_for(std::string digest, bool fetched) const;
   [[nodiscard]] std::string mismatch(const std::string& subject, const std::string& digest) const;
@@ -48,6 +50,7 @@ class AssetTask {
   std::string original_signature_;
   std::optional<Record> present_;  // What is at the destination.
   bool holds_foreign_files_ = false;
+  std::string draft_digest_;
   std::string digest_;
 };
 

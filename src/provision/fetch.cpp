@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "provision/asset_task.h"
 #include "provision/disk.h"
+#include "provision/installer.h"
 #include "provision/sha256.h"
 
 namespace sidecard::provision {
@@ -108,7 +109,13 @@ class Fetcher {
     const Instant began = monotonic_now();
     const uint64_t moved_before = moved();
     Network network;
-    if (!for_each_task(open, report_, [&](AssetTask& task) { return task.fetch(network); })) return false;
+    Installer installer;
+    const auto fetch_one = [&](AssetTask& task) -> Result<> {
+      TRY(task.fetch(network));
+      return task.settled() ? Result<>() : installer.add(task);
+    };
+    if (!for_each_task(open, report_, fetch_one)) return false;
+    TRY(installer.finish());
     for (const std::string& folder : folders_of(open)) TRY(sync_folder(folder));
     report_({.note = fmt::format("fetched {}: {} in {}", subject, format_bytes(moved() - moved_before),
                                  format_duration(monotonic_now() - began))});

@@ -57,8 +57,8 @@ bool copy_slice(int from, int to) {
 
 // The disk writes one slice while the next is copied and hashed.
 bool write_behind(int file, off_t at) {
-  if (sync_file_range(file, at, slice_size, SYNC_FILE_RANGE_WRITE) < 0) return false;
   if (at == 0) return true;
+  if (sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE) < 0) return false;
   if (sync_file_range(file, at - slice_size, slice_size, SYNC_FILE_RANGE_WAIT_BEFORE) < 0) return false;
   posix_fadvise(file, at - slice_size, slice_size, POSIX_FADV_DONTNEED);
   return true;
@@ -78,11 +78,6 @@ Result<std::string> copy_file(const std::string& source, const std::string& targ
   }
   drop_cache(from.get());
   return hash.finish();
-}
-
-Result<> flush_copy(const Tree& tree, const std::string& target) {
-  if (tree.is_folder()) return flush_tree(target);
-  return flush_file(TRY(open_regular(target, O_RDONLY)).get(), target);
 }
 
 using EntryDigest = std::function<Result<std::string>(const Tree::Entry&)>;
@@ -114,7 +109,7 @@ Result<std::string> copy_tree(const Tree& tree, const std::string& target, Tally
   if (TRY(list_tree(tree.root)).signature() != tree.signature()) {
     return Failed(Error{tree.root + " changed while it was being copied", 0, true});
   }
-  TRY(flush_copy(tree, target));
+  if (tree.is_folder()) TRY(flush_tree(target));
   return digest;
 }
 

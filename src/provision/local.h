@@ -8,7 +8,7 @@ namespace sidecard::provision {
 // The SHA-256 of a file. For a folder it is that of a list of its names and their digests.
 Result<std::string> hash_tree(const Tree& tree, Tally& tally);
 
-// Durably, to a path where nothing is yet. Returns the same digest.
+// To a path where nothing is yet. Returns the same digest. What a folder holds is made durable.
 Result<std::string> copy_tree(const Tree& tree, const std::string& target, Tally& tally);
 
 // Whether a copy into `folder` is likely to share the source's blocks, and so to take no room.

@@ -11,6 +11,7 @@ sources = files(
   'exchange.cpp',
   'fetch.cpp',
   'generations.cpp',
+  'installer.cpp',
   'job.cpp',
   'job_main.cpp',
   'ledger.cpp',

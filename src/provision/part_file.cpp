@@ -41,7 +41,7 @@ bool can_resume(const std::string& draft) {
 
 // The map goes first and for good, so that it can never describe another draft.
 Result<> discard_draft(const std::string& draft) {
-  if (unlink(map_path(draft).c_str()) == 0) TRY(sync_folder(parent_of(draft)));
+  if (can_resume(draft) && unlink(map_path(draft).c_str()) == 0) TRY(sync_folder(parent_of(draft)));
   return remove_tree(draft);
 }
 
@@ -61,7 +61,7 @@ PartFile::PartFile(std::string path) : path_(std::move(path)) {
 PartFile::~PartFile() {
   checkpointer_ = {};
   if (map_) checkpoint();
-  drop_cache(file_.get());
+  if (hasher_) drop_cache(file_.get());
 }
 
 uint64_t PartFile::first_gap() const {
@@ -75,6 +75,12 @@ Result<std::vector<bool>> PartFile::begin(std::optional<uint64_t> size, const st
   TRY(open_draft(resume, size));
   if (!resume) mapped_.assign(blocks, false);
   std::vector<bool> stored = mapped_;
+  if (size && is_small_file(*size)) {
+    small_hash_.emplace();
+    return stored;
+  }
+  // Where a file system refuses this, pages are dropped after each checkpoint instead.
+  fcntl(file_.get(), F_SETFL, O_DIRECT);
   hasher_.emplace(file_.get(), stored);
   if (!header.empty()) TRY(keep_map(header));
   return stored;
@@ -85,8 +91,6 @@ Result<> PartFile::open_draft(bool resume, std::optional<uint64_t> size) {
   if (!resume && size) TRY(require_space(parent_of(path_), *size));
   file_ = Fd(open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
   if (!file_) return fail_to_write(path_);
-  // Where a file system refuses this, pages are dropped after each checkpoint instead.
-  fcntl(file_.get(), F_SETFL, O_DIRECT);
   if (size > block_size && fallocate(file_.get(), 0, 0, static_cast<off_t>(*size)) < 0 &&
       errno != EOPNOTSUPP) {
     return fail_to_write(path_);
@@ -120,7 +124,16 @@ void PartFile::checkpoint() {
   }
 }
 
+void PartFile::wait_for_room(uint64_t index) {
+  if (hasher_) hasher_->wait_for_room(index);
+}
+
 Result<> PartFile::put(uint64_t index, Block block, uint64_t length) {
+  if (small_hash_) {
+    small_hash_->add({block.get(), length});
+    if (!write_all(file_.get(), {block.get(), length})) return fail_to_write(path_);
+    return {};
+  }
   // finish() cuts off the padding that direct I/O needs.
   const uint64_t padded = (length + direct_alignment - 1) / direct_alignment * direct_alignment;
   std::memset(block.get() + length, 0, padded - length);
@@ -135,10 +148,11 @@ Result<> PartFile::put(uint64_t index, Block block, uint64_t length) {
 }
 
 Result<std::string> PartFile::finish(uint64_t size) {
+  if (small_hash_) return small_hash_->finish();
   checkpointer_ = {};
   errno = sync_errno_;
   if (errno != 0 || ftruncate(file_.get(), static_cast<off_t>(size)) < 0) return fail_to_write(path_);
-  TRY(flush_file(file_.get(), path_));
+  TRY(flush_file(file_.get(), path_));  // While the hash catches up.
   Result<std::string> digest = hasher_->finish(size);
   if (map_) unlink(map_path(path_).c_str());
   map_.reset();

@@ -13,6 +13,11 @@ namespace sidecard::provision {
 // cannot cross file systems.
 std::string draft_path(const std::string& destination);
 
+// Such a file goes through the page cache, where many can be written out together.
+constexpr bool is_small_file(uint64_t size) {
+  return size < block_size;
+}
+
 bool can_resume(const std::string& draft);
 
 // Removes the draft and what is known about it.
@@ -35,10 +40,10 @@ class PartFile {
   Result<std::vector<bool>> begin(std::optional<uint64_t> size, const std::string& version);
 
   // From any thread.
-  void wait_for_room(uint64_t index) { hasher_->wait_for_room(index); }
+  void wait_for_room(uint64_t index);
   Result<> put(uint64_t index, Block block, uint64_t length);
 
-  // Makes the file durable and returns its SHA-256.
+  // Returns the SHA-256.
   Result<std::string> finish(uint64_t size);
 
  private:
@@ -53,6 +58,7 @@ class PartFile {
   Fd map_;
   size_t map_offset_ = 0;
   int sync_errno_ = 0;
+  std::optional<Sha256> small_hash_;  // A small file has this in place of the hasher and its thread.
   std::optional<BlockHasher> hasher_;
   std::jthread checkpointer_;
 };

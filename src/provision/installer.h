@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "provision/asset_task.h"
+
+namespace sidecard::provision {
+
+// Makes drafts durable and puts them in place. A sync for each small file would take longer than its
+// download, so those wait a moment and share one.
+class Installer {
+ public:
+  Installer();
+
+  // From any thread. The error may be that of an earlier task.
+  Result<> add(AssetTask& task);
+  Result<> finish();
+
+ private:
+  void install_waiting();
+
+  std::mutex mutex_;
+  std::vector<AssetTask*> waiting_;
+  Result<> outcome_;
+  std::jthread thread_;
+};
+
+}  // namespace sidecard::provision
