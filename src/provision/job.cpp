@@ -8,6 +8,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "config/unit_names.h"
+#include "host/child_variables.h"
 
 namespace sidecard::provision {
 namespace {
@@ -39,6 +41,23 @@ Error with_output(Error error, const std::vector<std::string>& lines) {
 }
 
 }  // namespace
+
+host::Launch job_launch(JobKind kind, const config::ServerSpec& spec, const host::Site& site) {
+  constexpr std::array labels{"build", "fetch", "tidy"};
+  constexpr std::array subjects{"Environment", "Assets", "Removal of old environments"};
+  const auto index = static_cast<size_t>(kind);
+  config::Variables variables = host::inherited_variables(site.user);
+  host::add_server_variables(variables, spec, host::discovery_variables(spec, site));
+  return {.unit = config::scope_name(spec.name, fmt::format("{}-{}", labels.at(index), getpid())),
+          .description = fmt::format("{} of {}", subjects.at(index), spec.name),
+          .label = labels.at(index),
+          .argv = {"sidecard", kind == JobKind::fetch ? fetch_command : build_command},
+          .program = "/proc/self/exe",
+          .env = std::move(variables),
+          .working_directory = site.working_directory,
+          .account = site.user,
+          .stop_grace = spec.stop_grace};
+}
 
 Result<std::unique_ptr<Job>> Job::start(host::Launcher& launcher, host::Launch launch, std::string_view order,
                                         Events events) {
@@ -83,7 +102,7 @@ void Job::take(std::string_view line) {
   if (!report) report = Report{.error = report.error()};
   if (!report->note.empty()) log::info(report->note);
   if (!report->warning.empty()) log::warning(report->warning);
-  if (!report->activity.empty()) events_.progress(*report);
+  if (!report->activity.empty() && events_.progress) events_.progress(*report);
   if (!last_.error && (report->error || !report->stamps.empty())) last_ = std::move(*report);
 }
 

@@ -10,11 +10,16 @@
 
 namespace sidecard::provision {
 
+enum class JobKind { build, fetch, tidy };
+
+// Our pid is in the scope's name, so that several `warm`s can run beside a live server.
+host::Launch job_launch(JobKind kind, const config::ServerSpec& spec, const host::Site& site);
+
 // A job as the process that started it sees it. Notes and warnings go to the log.
 class Job {
  public:
   struct Events {
-    std::function<void(const Report&)> progress;  // One with an activity.
+    std::function<void(const Report&)> progress;  // Optional. One with an activity.
     std::function<void(Result<Stamps>)> ended;    // Once. The job may be destroyed from inside it.
   };
 

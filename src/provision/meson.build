@@ -24,6 +24,7 @@ sources = files(
   'source.cpp',
   'survey.cpp',
   'tally.cpp',
+  'tidier.cpp',
   'tokens.cpp',
   'tool.cpp',
   'tree.cpp',

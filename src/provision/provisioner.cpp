@@ -1,10 +1,6 @@
 #include "provision/provisioner.h"
 
-#include <unistd.h>
-
 #include "base/log.h"
-#include "config/unit_names.h"
-#include "host/child_variables.h"
 #include "provision/display.h"
 #include "provision/generations.h"
 #include "provision/job.h"
@@ -46,7 +42,7 @@ class JobProvisioner final : public Provisioner {
     attach_tokens(survey.open);
     const FetchOrder order{site_.cache_dir, std::move(survey.open), options_.warm || spec_.auto_provision,
                            options_.verify};
-    return start_job("fetch", fetch_command, encode(order), [this](Stamps stamps) {
+    return start_job(JobKind::fetch, encode(order), [this](Stamps stamps) {
       result_.asset_stamps.merge(stamps);
       return Result<>();
     });
@@ -66,7 +62,7 @@ class JobProvisioner final : public Provisioner {
     result_.environment = found.prefix;
     result_.lease = std::make_shared<Fd>(std::move(found.lease));
     if (builds_ > 0 || generations.unused().empty()) return {};
-    return start_job("build", build_command, encode(BuildOrder{{}, site_.build_dir, true}),
+    return start_job(JobKind::build, encode(BuildOrder{{}, site_.build_dir, true}),
                      [](const Stamps&) { return Result<>(); });
   }
 
@@ -76,27 +72,13 @@ class JobProvisioner final : public Provisioner {
     if (++builds_ > most_builds) {
       return fail("another configuration keeps rebuilding {}; give each its own build_dir", site_.build_dir);
     }
-    return start_job("build", build_command, encode(BuildOrder{*spec_.environment, site_.build_dir}),
+    return start_job(JobKind::build, encode(BuildOrder{*spec_.environment, site_.build_dir}),
                      [this](const Stamps&) { return provide_environment(); });
   }
 
-  [[nodiscard]] host::Launch launch_for(const std::string& label, const char* command) const {
-    config::Variables variables = host::inherited_variables(site_.user);
-    host::add_server_variables(variables, spec_, host::discovery_variables(spec_, site_));
-    return {
-        .unit = config::scope_name(spec_.name, fmt::format("{}-{}", label, getpid())),
-        .description = fmt::format("{} {}", label == "build" ? "Environment of" : "Assets of", spec_.name),
-        .label = label,
-        .argv = {"sidecard", command},
-        .program = "/proc/self/exe",
-        .env = std::move(variables),
-        .working_directory = site_.working_directory,
-        .account = site_.user,
-        .stop_grace = spec_.stop_grace};
-  }
-
-  Result<> start_job(const std::string& label, const char* command, std::string_view order,
-                     std::function<Result<>(Stamps)> then) {
+  Result<> start_job(JobKind kind, std::string_view order, std::function<Result<>(Stamps)> then) {
+    const host::Launch launch = job_launch(kind, spec_, site_);
+    const std::string& label = launch.label;
     Job::Events events{
         .progress = [this, label](const Report& report) { display_.update(label, report); },
         .ended =
@@ -107,7 +89,7 @@ class JobProvisioner final : public Provisioner {
               finish_if_idle();
             },
     };
-    jobs_.emplace(label, TRY(Job::start(launcher_, launch_for(label, command), order, std::move(events))));
+    jobs_.emplace(label, TRY(Job::start(launcher_, launch, order, std::move(events))));
     return {};
   }
 
