@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "control/metrics.h"
+#include "lifecycle/service.h"
 
 namespace sidecard::control {
 namespace {
@@ -44,9 +45,6 @@ constexpr std::array sidecar_metrics{
     Metric{"sidecar_calls_in_flight", "/traffic/in_flight", "Calls that it is working on."},
     Metric{"sidecar_callers_waiting", "/traffic/waiting", "Callers that wait for it to be ready."},
 };
-
-constexpr std::array sidecar_states{"waiting", "starting", "ready",   "unhealthy", "stopping",
-                                    "backoff", "idle",     "stopped", "failed"};
 
 // Label values are names and reasons, which hold nothing that would need escaping.
 struct Subject {
@@ -99,7 +97,7 @@ std::string metrics_text(const Json& status) {
   for (const Metric& metric : server_metrics) text += metric_family(metric, {{server, &status}});
   text += metric_header("sidecar_state", "1 for the state that it is in.");
   for (const auto& [labels, fields] : sidecars) {
-    for (const char* state : sidecar_states) {
+    for (const char* state : lifecycle::state_names) {
       text += metric_sample("sidecar_state", fmt::format(R"({},state="{}")", labels, state),
                             fields->at("state") == state ? 1 : 0);
     }

@@ -1,1 +1,10 @@
-sources = files()
+sources = files(
+  'definition.cpp',
+  'machine.cpp',
+  'reconcile.cpp',
+  'recovery.cpp',
+  'reload.cpp',
+  'room.cpp',
+  'service.cpp',
+  'unload.cpp',
+)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -11,8 +12,9 @@ namespace sidecard::lifecycle {
 // revision that it started from.
 struct Revision {
   config::ServerSpec spec;
-  std::string environment;      // The Python environment's folder, or empty.
-  std::shared_ptr<void> lease;  // Keeps that folder from being removed.
+  std::string environment;                          // The Python environment's folder, or empty.
+  std::shared_ptr<void> lease;                      // Keeps that folder from being removed.
+  std::map<std::string, std::string> asset_stamps;  // By destination; one changes with the content.
 };
 
 }  // namespace sidecard::lifecycle

@@ -1,1 +1,8 @@
-sources = files()
+sources = files(
+  'order_test.cpp',
+  'properties_test.cpp',
+  'recovery_test.cpp',
+  'relay_policy_test.cpp',
+  'reload_test.cpp',
+  'world.cpp',
+)

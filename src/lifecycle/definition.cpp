@@ -1,0 +1,54 @@
+#include "lifecycle/definition.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace sidecard::lifecycle {
+namespace {
+
+// The other keys only steer the supervisor, and apply at once.
+auto launch_keys(const config::SidecarSpec& spec) {
+  return std::tie(spec.command, spec.use_env_python, spec.health_path, spec.env, spec.stop_grace,
+                  spec.stop_main_first, spec.limits, spec.working_directory, spec.warmup);
+}
+
+auto hosted_keys(const config::ServerSpec& spec) {
+  return std::tie(spec.ready_url, spec.workbench, spec.sessions.max_timeout, spec.sessions.default_timeout,
+                  spec.sessions.output_truncation_threshold, spec.sessions.parallel_max_concurrency);
+}
+
+bool replaced_an_asset(const Revision& running, const Revision& wanted) {
+  return std::ranges::any_of(running.asset_stamps, [&wanted](const auto& asset) {
+    const auto now = wanted.asset_stamps.find(asset.first);
+    return now != wanted.asset_stamps.end() && now->second != asset.second;
+  });
+}
+
+}  // namespace
+
+std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& revision) {
+  const config::ServerSpec& server = revision->spec;
+  std::vector<Definition> definitions;
+  definitions.reserve(server.sidecars.size() + 1);
+  for (const auto& sidecar : server.sidecars) definitions.push_back({revision, sidecar});
+  if (!server.command.empty()) {
+    definitions.push_back({revision,
+                           {.name = std::string(hosted_server_name),
+                            .command = server.command,
+                            .use_env_python = false,
+                            .stop_grace = server.stop_grace}});
+  }
+  return definitions;
+}
+
+bool needs_restart(const Definition& running, const Definition& wanted) {
+  const Revision& before = *running.revision;
+  const Revision& after = *wanted.revision;
+  if (launch_keys(running.spec) != launch_keys(wanted.spec) || before.spec.env != after.spec.env) return true;
+  if (wanted.is_hosted()) return hosted_keys(before.spec) != hosted_keys(after.spec);
+  // Any sidecar may have loaded any asset.
+  return (wanted.spec.use_env_python && before.environment != after.environment) ||
+         replaced_an_asset(before, after);
+}
+
+}  // namespace sidecard::lifecycle

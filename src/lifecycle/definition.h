@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "lifecycle/revision.h"
+
+namespace sidecard::lifecycle {
+
+// No sidecar can have this name.
+inline constexpr std::string_view hosted_server_name = ":server";
+
+// What to run for one service: a sidecar, or the hosted server described as if it were one.
+struct Definition {
+  std::shared_ptr<const Revision> revision;
+  config::SidecarSpec spec;
+
+  [[nodiscard]] bool is_hosted() const { return spec.name == hosted_server_name; }
+  [[nodiscard]] bool is_on_demand() const { return spec.start == config::Start::on_demand; }
+};
+
+// The sidecars in the order of the file, then the hosted server.
+std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& revision);
+
+// Whether a process that was started from `running` cannot stand for `wanted`.
+bool needs_restart(const Definition& running, const Definition& wanted);
+
+}  // namespace sidecard::lifecycle

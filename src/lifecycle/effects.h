@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lifecycle/definition.h"
+#include "lifecycle/events.h"
+
+namespace sidecard::lifecycle {
+
+// Why a request, or the server's start, did not succeed.
+struct Problem {
+  std::string service;
+  std::string message;  // A whole sentence. Empty if the service's latest report says it all.
+  bool has_report = false;
+};
+
+namespace effect {
+
+struct Spawn {
+  RunId run;
+  Definition definition;
+};
+struct Stop {
+  RunId run;
+};
+// Only for relayed sidecars. Taking the route from a run leads to a Drained.
+struct Route {
+  std::string service;
+  std::optional<RunId> run;
+};
+struct Refuse {
+  std::string service;
+  std::string reason;
+  std::optional<Duration> retry_after;
+};
+struct MeasureRoom {};
+// Once for each failure.
+struct Report {
+  std::string service;
+  std::optional<RunId> run;
+  Failure failure;
+  std::string consequence;  // "restarting in 4 s"
+  bool ends_server = false;
+};
+// Something for the log.
+struct Note {
+  std::string service;
+  std::string message;
+};
+struct Answer {
+  RequestId request;
+  std::vector<Problem> problems;
+  std::vector<std::string> changes;
+};
+struct Announce {};
+struct DismissGuests {};
+// The last effect. Nothing runs any more.
+struct Finished {
+  std::optional<Problem> problem;
+};
+
+}  // namespace effect
+
+using Effect = std::variant<effect::Spawn, effect::Stop, effect::Route, effect::Refuse, effect::MeasureRoom,
+                            effect::Report, effect::Note, effect::Answer, effect::Announce,
+                            effect::DismissGuests, effect::Finished>;
+
+}  // namespace sidecard::lifecycle

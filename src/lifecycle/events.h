@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/quantity.h"
+#include "lifecycle/failure.h"
+#include "lifecycle/revision.h"
+
+namespace sidecard::lifecycle {
+
+// Every start gets a new number. An event about a run that is over is dropped.
+using RunId = uint64_t;
+using RequestId = uint64_t;
+
+enum class Verb { start, stop, restart };
+
+namespace event {
+
+struct Provisioned {
+  std::shared_ptr<const Revision> revision;
+};
+struct Ready {
+  RunId run;
+};
+// It runs, but must not.
+struct Unfit {
+  RunId run;
+  Failure failure;
+};
+// The main process is gone. The host stops the rest by itself.
+struct Exited {
+  RunId run;
+};
+// Nothing is left of it. `cause` is the failure if nobody wanted that.
+struct Ended {
+  RunId run;
+  Failure cause;
+  bool succeeded = false;
+  bool by_operator = false;
+};
+struct Probed {
+  RunId run;
+  bool healthy = true;
+  bool busy = false;
+  uint64_t working_set = 0;
+};
+struct Operate {
+  RequestId request;
+  Verb verb;
+  std::string service;
+};
+struct Reload {
+  RequestId request;
+  std::shared_ptr<const Revision> revision;
+};
+// Sent on a change, and just before each Tick and RoomMeasured, on which sidecars are unloaded.
+struct Traffic {
+  struct Entry {
+    std::string service;
+    bool callers_waiting = false;
+    bool in_flight = false;
+    Instant last_call{};
+  };
+  std::vector<Entry> entries;
+};
+struct Drained {
+  RunId run;
+};
+struct RoomMeasured {
+  uint64_t available = 0;  // What the slice's limit and the host leave.
+  uint64_t physical = 0;
+  std::map<RunId, uint64_t> working_sets;
+};
+// Sessions and provisioning jobs, which have to end before the sidecars stop.
+struct Guests {
+  size_t count = 0;
+};
+struct Shutdown {};
+struct Tick {};
+
+}  // namespace event
+
+using Event = std::variant<event::Provisioned, event::Ready, event::Unfit, event::Exited, event::Ended,
+                           event::Probed, event::Operate, event::Reload, event::Traffic, event::Drained,
+                           event::RoomMeasured, event::Guests, event::Shutdown, event::Tick>;
+
+}  // namespace sidecard::lifecycle

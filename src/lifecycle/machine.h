@@ -1,0 +1,117 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lifecycle/effects.h"
+#include "lifecycle/events.h"
+#include "lifecycle/service.h"
+
+namespace sidecard::lifecycle {
+
+enum class Phase { provisioning, starting, running, stopping, finished };
+
+// A server's whole policy, without a system call, a clock or a log.
+//
+// A step has two halves. The event only records a fact or a wish in a Service. Then reconcile() compares
+// what is wanted with what runs and closes the gap; it is the one place that starts or retires a run.
+// Whatever waits for time names a deadline, at which the caller sends a Tick.
+class Machine {
+ public:
+  struct Options {
+    bool restarts_hosted = false;  // Otherwise the server ends with its hosted command.
+    bool pins_hosted = false;      // A reload leaves the hosted command alone.
+  };
+
+  Machine(const std::shared_ptr<const Revision>& revision, Options options);
+
+  std::vector<Effect> step(const Event& event, Instant now);
+
+  [[nodiscard]] std::optional<Instant> deadline() const { return deadline_; }
+  [[nodiscard]] Phase phase() const { return phase_; }
+  [[nodiscard]] const std::vector<Service>& services() const { return services_; }
+  [[nodiscard]] const Service* find(const std::string& name) const;
+
+ private:
+  struct PendingReload {
+    RequestId request;
+    std::vector<Problem> problems;
+    std::vector<std::string> changes;
+  };
+  struct Located {
+    Service* service = nullptr;
+    Run* run = nullptr;
+  };
+
+  // machine.cpp: facts and wishes
+  void on(const event::Provisioned& provisioned);
+  void on(const event::Ready& ready);
+  void on(const event::Unfit& unfit);
+  void on(const event::Exited& exited);
+  void on(const event::Probed& probed);
+  void on(const event::Operate& operate);
+  void on(const event::Traffic& traffic);
+  void on(const event::Drained& drained);
+  void on(const event::Guests& guests);
+  void on(const event::Shutdown& shutdown);
+  void shut_down(std::optional<Problem> problem);
+  Located locate(RunId id);
+  Service* lookup(const std::string& name);
+
+  // recovery.cpp: what follows from a run's end
+  void on(const event::Ended& ended);
+  void stopped_by_operator(Service& service);
+  void failed(Service& service, const Run* run, const Failure& failure);
+  std::string plan_recovery(Service& service, bool was_ready);
+  std::string plan_restart(Service& service);
+  void abandon_start(Service& service, const Problem& problem);
+
+  // reload.cpp
+  void on(const event::Reload& reload);
+  void redefine(Service& service, Definition definition);
+  bool roll_back(Service& service, const Problem& problem);
+  void finish_reload();
+  void link_services();
+
+  // unload.cpp: idle sidecars, and room for others
+  void on(const event::Tick& tick);
+  void on(const event::RoomMeasured& measured);
+  void unload(Service& service, Service::Unload cause);
+  bool wait_for_room(Service& service);
+
+  // reconcile.cpp
+  void reconcile();
+  void find_obstacles();
+  void pass_on_demand();
+  [[nodiscard]] bool dependencies_serve(const Service& service) const;
+  void retire_unwanted(Service& service);
+  void start_if_due(Service& service);
+  [[nodiscard]] bool may_start(const Service& service) const;
+  void retire(Service& service, Run& run);
+  void stop(Service& service, Run& run);
+  void withdraw(Service& service, Run& run, Run::Stage next);
+  void answer(Service& service, bool wanting_it_running, const std::optional<Problem>& problem);
+  void advance_phase();
+  void wake_at(Instant when);
+
+  Options options_;
+  Phase phase_ = Phase::provisioning;
+  std::vector<Service> services_;
+  std::map<std::string, size_t> index_;
+  std::vector<size_t> start_order_;  // Dependencies first.
+  RunId last_run_ = 0;
+  size_t guests_ = 0;
+  std::optional<PendingReload> reload_;
+  std::optional<Problem> problem_;
+  bool measuring_ = false;
+  Instant measure_not_before_{};
+  std::optional<Instant> deadline_;
+
+  // Of the step under way.
+  Instant now_{};
+  std::vector<Effect> effects_;
+};
+
+}  // namespace sidecard::lifecycle

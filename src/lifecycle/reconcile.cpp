@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "lifecycle/machine.h"
+
+namespace sidecard::lifecycle {
+namespace {
+
+// Callers sit out a backoff up to this long, and are turned away from a longer one.
+constexpr Duration tolerable_backoff = 5s;
+
+std::optional<std::string> own_obstacle(const Service& service, Instant now) {
+  if (service.wanted != Service::Wanted::up) return service.name() + " is stopped";
+  if (!service.gave_up && !service.start_failed && service.not_before <= now + tolerable_backoff)
+    return std::nullopt;
+  return fmt::format("{} {}", service.name(), service.last_failure->message);
+}
+
+}  // namespace
+
+void Machine::reconcile() {
+  deadline_.reset();
+  if (phase_ == Phase::provisioning) return;
+  for (Service& service : services_) {
+    if (service.callers_waiting) service.demanded = true;
+  }
+  find_obstacles();
+  pass_on_demand();
+  for (const size_t index : std::views::reverse(start_order_)) retire_unwanted(services_[index]);
+  for (const size_t index : start_order_) {
+    Service& service = services_[index];
+    start_if_due(service);
+    if (service.is_current()) answer(service, true, std::nullopt);
+    if (service.runs.empty()) answer(service, false, std::nullopt);
+    if (const auto idle = service.idle_deadline()) wake_at(*idle);
+    if (now_ < service.not_before && service.wanted == Service::Wanted::up) wake_at(service.not_before);
+  }
+  finish_reload();
+  advance_phase();
+}
+
+void Machine::find_obstacles() {
+  for (const size_t index : start_order_) {
+    Service& service = services_[index];
+    service.obstacle = own_obstacle(service, now_);
+    const bool already_told = std::exchange(service.start_failed, false);
+    for (const size_t dependency : service.dependencies) {
+      const auto& blocked = services_[dependency].obstacle;
+      if (!blocked || service.obstacle || service.is_current() ||
+          service.run_in(Run::Stage::loading) != nullptr)
+        continue;
+      service.obstacle =
+          blocked->starts_with("a dependency") ? *blocked : "a dependency is not running: " + *blocked;
+    }
+    if (service.obstacle && !already_told) abandon_start(service, {service.name(), *service.obstacle});
+    if (service.is_current()) service.obstacle.reset();
+  }
+}
+
+void Machine::pass_on_demand() {
+  const bool hosted_runs = std::ranges::any_of(services_, [](const Service& service) {
+    return service.definition.is_hosted() && !service.runs.empty();
+  });
+  for (Service& service : services_) {
+    service.needed = false;
+    service.dependent_leaving =
+        phase_ == Phase::stopping && !service.definition.is_hosted() && (hosted_runs || guests_ > 0);
+  }
+  for (const size_t index : std::views::reverse(start_order_)) {
+    const Service& service = services_[index];
+    for (const size_t position : service.dependencies) {
+      Service& dependency = services_[position];
+      dependency.needed = dependency.needed || service.is_wanted() || !service.runs.empty();
+      dependency.demanded = dependency.demanded || service.is_wanted();
+    }
+  }
+}
+
+bool Machine::dependencies_serve(const Service& service) const {
+  return std::ranges::all_of(service.dependencies,
+                             [this](size_t index) { return services_[index].is_serving(); });
+}
+
+void Machine::retire_unwanted(Service& service) {
+  bool leaving = service.dependent_leaving && !service.is_wanted();
+  for (Run& run : service.runs) {
+    // A run that is to be replaced serves on for as long as its successor could not start anyway.
+    const bool replaced_in_place = run.outdated && (run.stage == Run::Stage::loading ||
+                                                    (!service.overlaps() && dependencies_serve(service)));
+    const bool unwanted = !service.is_wanted() || replaced_in_place;
+    // Nothing can depend on a run that has never served.
+    if (unwanted && (run.stage == Run::Stage::loading ||
+                     (run.stage == Run::Stage::serving && !service.dependent_leaving))) {
+      retire(service, run);
+    }
+    if (run.stage == Run::Stage::draining) {
+      const bool waits = run.drain_deadline > now_ && service.wanted != Service::Wanted::down;
+      if (waits) wake_at(*run.drain_deadline);
+      if (!waits && !service.dependent_leaving) stop(service, run);
+    }
+    if (run.stage == Run::Stage::loading && now_ >= run.started + service.spec().readiness_timeout) {
+      run.failure = {
+          Reason::readiness_timeout,
+          fmt::format("was not ready after {}", format_duration(service.spec().readiness_timeout))};
+      stop(service, run);
+    }
+    if (run.stage == Run::Stage::loading) wake_at(run.started + service.spec().readiness_timeout);
+    leaving = leaving || unwanted || run.stage == Run::Stage::stopping;
+  }
+  if (!leaving) return;
+  for (const size_t dependency : service.dependencies) services_[dependency].dependent_leaving = true;
+}
+
+bool Machine::may_start(const Service& service) const {
+  const bool replaces =
+      service.runs.size() == 1 && service.is_serving() && !service.is_current() && service.overlaps();
+  if (!service.is_wanted() || now_ < service.not_before || !(service.runs.empty() || replaces)) return false;
+  if (!std::ranges::all_of(service.dependencies,
+                           [this](size_t index) { return services_[index].is_current(); }))
+    return false;
+  if (!service.definition.is_hosted() && !reload_) return true;
+  return std::ranges::none_of(services_, [&](const Service& other) {
+    if (&other == &service) return false;
+    if (other.wanted == Service::Wanted::removed)
+      return !other.runs.empty() && other.spec().endpoint == service.spec().endpoint;
+    // Once the server is up, a sidecar that is down does not keep the hosted server from coming back.
+    const bool comes_first =
+        other.reloading || (phase_ == Phase::starting && !other.definition.is_on_demand());
+    return service.definition.is_hosted() && comes_first && !other.is_current();
+  });
+}
+
+void Machine::start_if_due(Service& service) {
+  const bool has_room = std::exchange(service.has_room, false);
+  if (!may_start(service)) return service.wants_room_since.reset();
+  if (!has_room && wait_for_room(service)) return;
+  service.wants_room_since.reset();
+  if (std::exchange(service.restart_due, false)) ++service.restarts;
+  service.runs.push_back({.id = ++last_run_, .definition = service.definition, .started = now_});
+  effects_.emplace_back(effect::Spawn{last_run_, service.definition});
+  wake_at(now_ + service.spec().readiness_timeout);
+}
+
+void Machine::retire(Service& service, Run& run) {
+  run.dismissed = true;
+  if (run.stage != Run::Stage::serving || !service.spec().is_relayed()) return stop(service, run);
+  run.drain_deadline = now_ + service.spec().drain_timeout;
+  withdraw(service, run, Run::Stage::draining);
+}
+
+void Machine::stop(Service& service, Run& run) {
+  run.stopped_by_us = true;
+  withdraw(service, run, Run::Stage::stopping);
+  effects_.emplace_back(effect::Stop{run.id});
+}
+
+void Machine::withdraw(Service& service, Run& run, Run::Stage next) {
+  const bool had_route = std::exchange(run.stage, next) == Run::Stage::serving && service.spec().is_relayed();
+  if (had_route && !service.is_serving()) effects_.emplace_back(effect::Route{service.name(), std::nullopt});
+}
+
+void Machine::answer(Service& service, bool wanting_it_running, const std::optional<Problem>& problem) {
+  std::erase_if(service.waiters, [&](const Service::Waiter& waiter) {
+    if (waiter.wants_it_running != wanting_it_running) return false;
+    effects_.emplace_back(
+        effect::Answer{waiter.request, problem ? std::vector{*problem} : std::vector<Problem>()});
+    return true;
+  });
+}
+
+void Machine::advance_phase() {
+  const auto is_up = [](const Service& service) {
+    return service.definition.is_on_demand() || service.is_current();
+  };
+  if (phase_ == Phase::starting && std::ranges::all_of(services_, is_up)) {
+    phase_ = Phase::running;
+    effects_.emplace_back(effect::Announce{});
+  }
+  const auto is_gone = [](const Service& service) { return service.runs.empty(); };
+  if (phase_ == Phase::stopping && guests_ == 0 && std::ranges::all_of(services_, is_gone)) {
+    phase_ = Phase::finished;
+    deadline_.reset();
+    effects_.emplace_back(effect::Finished{problem_});
+  }
+}
+
+void Machine::wake_at(Instant when) {
+  deadline_ = std::min(deadline_.value_or(when), when);
+}
+
+}  // namespace sidecard::lifecycle

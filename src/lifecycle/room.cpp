@@ -1,0 +1,95 @@
+#include "lifecycle/room.h"
+
+#include <algorithm>
+
+namespace sidecard::lifecycle {
+namespace {
+
+// Returns what was missing.
+uint64_t take_from(uint64_t& pool, uint64_t amount) {
+  const uint64_t taken = std::min(pool, amount);
+  pool -= taken;
+  return amount - taken;
+}
+
+}  // namespace
+
+Room::Room(const std::vector<Service>& services, const event::RoomMeasured& measured)
+    : services_(services), physical_(measured.physical), free_(measured.available) {
+  for (const Service& service : services) {
+    if (service.definition.is_on_demand())
+      largest_on_demand_ = std::max(largest_on_demand_, service.measured_need);
+  }
+  for (const Service& service : services) {
+    for (const Run& run : service.runs) {
+      if (run.stage > Run::Stage::serving || !service.is_wanted()) {
+        leaving_ += run.working_set;
+        continue;
+      }
+      // What a run has yet to load is spoken for.
+      const bool loads = run.stage == Run::Stage::loading;
+      const uint64_t size = loads ? std::max(run.working_set, likely_need(service)) : run.working_set;
+      take_from(free_, size - run.working_set);
+      if (!service.definition.is_on_demand()) continue;
+      reclaimable_ += size;
+      unknown_is_loading_ = unknown_is_loading_ || (loads && known_need(service) == 0);
+    }
+  }
+}
+
+uint64_t Room::known_need(const Service& service) const {
+  const auto& limit = service.spec().limits.memory_max;
+  if (service.measured_need > 0 || !limit) return service.measured_need;
+  return limit->is_share ? physical_ / 10000 * limit->value : limit->value;
+}
+
+// One that has never run and has no limit is taken to be like the largest of its kind.
+uint64_t Room::likely_need(const Service& service) const {
+  const uint64_t known = known_need(service);
+  return known == 0 && service.definition.is_on_demand() ? largest_on_demand_ : known;
+}
+
+Room::Verdict Room::request(const Service& service) {
+  Verdict verdict{.need = likely_need(service), .free = free_};
+  const bool guessed = known_need(service) == 0;
+  // Under a limit, sidecars of unknown size load one at a time, so that the next can go by the first.
+  if (guessed && unknown_is_loading_ && service.definition.revision->spec.memory_max &&
+      service.runs.empty()) {
+    verdict.answer = Answer::wait;
+    return verdict;
+  }
+  if (verdict.need > free_) {
+    const bool may_evict = service.runs.empty();  // A replacement that does not fit changes nothing.
+    if (verdict.need <= free_ + leaving_ + (may_evict ? reclaimable_ : 0)) {
+      verdict.answer = Answer::wait;
+      if (may_evict) evict_for(verdict);
+      if (verdict.need <= free_ + leaving_) take_from(leaving_, take_from(free_, verdict.need));
+      return verdict;
+    }
+    if (!guessed) {
+      verdict.answer = Answer::never;
+      return verdict;
+    }
+  }
+  take_from(free_, verdict.need);
+  if (service.definition.is_on_demand()) reclaimable_ += verdict.need;
+  unknown_is_loading_ = unknown_is_loading_ || guessed;
+  return verdict;
+}
+
+void Room::evict_for(Verdict& verdict) {
+  std::vector<size_t> idle;
+  for (size_t index = 0; index < services_.size(); ++index) {
+    if (services_[index].is_unloadable()) idle.push_back(index);
+  }
+  std::ranges::stable_sort(idle, {}, [this](size_t index) { return services_[index].last_call; });
+  for (const size_t index : idle) {
+    if (verdict.need <= free_ + leaving_) return;
+    const uint64_t size = services_[index].run_in(Run::Stage::serving)->working_set;
+    take_from(reclaimable_, size);
+    leaving_ += size;
+    verdict.evictions.push_back(index);
+  }
+}
+
+}  // namespace sidecard::lifecycle

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/quantity.h"
+
+namespace sidecard::lifecycle {
+
+// After this long in good health, earlier failures no longer count.
+inline constexpr Duration forgiveness = 1min;
+
+// The first restart is immediate; then the delay doubles from 100 ms up to five minutes.
+constexpr Duration restart_delay(unsigned earlier_restarts) {
+  if (earlier_restarts == 0) return {};
+  return std::min<Duration>(100ms * (1U << std::min(earlier_restarts - 1, 12U)), 5min);
+}
+
+// The pauses grow with the time already waited, so the lag stays a small share of the load time and the
+// cost grows only with its logarithm. Looking for a listener is cheap and the sidecar never notices it.
+constexpr Duration listener_pause(Duration waited) {
+  return std::clamp<Duration>(waited / 100, 1ms, 250ms);
+}
+
+// An HTTP probe costs the sidecar a line in its access log.
+constexpr Duration probe_pause(Duration waited) {
+  return std::clamp<Duration>(waited / 25, 4ms, 2s);
+}
+
+}  // namespace sidecard::lifecycle

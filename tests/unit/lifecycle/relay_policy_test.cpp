@@ -1,0 +1,107 @@
+#include "unit/lifecycle/scenario.h"
+
+namespace sidecard::lifecycle {
+namespace {
+
+config::SidecarSpec overlapping(const std::string& name) {
+  auto spec = sidecar(name);
+  spec.replace = config::Replace::overlap;
+  return spec;
+}
+
+void call_once(World& world, const std::string& name) {
+  world.wait(1s);
+  world.traffic(name, true, false);
+  while (world.run_of(name) == 0 && !world.draining.empty()) {
+    const RunId evicted = *world.draining.begin();
+    world.drain(evicted);
+    world.end(evicted);
+  }
+  if (!world.routes.contains(name)) world.ready(world.run_of(name), 300);
+  world.traffic(name, false, false);
+}
+
+TEST(OnDemand, LoadsForTheFirstCallerAndUnloadsOnlyWhenNoCallIsInFlight) {
+  auto spec = on_demand("b");
+  spec.after = {"a"};
+  spec.idle_timeout = 10s;
+  Running world({on_demand("a"), spec});
+  EXPECT_EQ(world.announcements, 1);
+  EXPECT_EQ(world.state("b"), "idle");
+  world.traffic("b", true, false);
+  EXPECT_EQ(world.state("a"), "starting");
+  world.settle();
+  world.wait(1h);
+  EXPECT_EQ(world.state("b"), "ready");
+  world.traffic("b", false, false);
+  world.wait(10s);
+  EXPECT_EQ(world.state("b"), "stopping");
+  world.traffic("b", true, false);
+  world.settle();
+  EXPECT_EQ(world.state("b"), "ready");
+}
+
+TEST(OnDemand, AFailedStartTurnsTheCallersAwayAndLaterOnesTryAgain) {
+  Running world({on_demand("a")});
+  world.traffic("a", true, false);
+  world.end(world.run_of("a"));
+  ASSERT_EQ(world.refusals.size(), 1U);
+  EXPECT_EQ(world.refusals[0].reason, "a ended");
+  EXPECT_EQ(world.run_of("a"), 0U);
+  call_once(world, "a");
+  EXPECT_EQ(world.state("a"), "ready");
+}
+
+TEST(Room, EvictsTheLeastRecentlyUsed) {
+  Running world({on_demand("a", 350), on_demand("b"), on_demand("c")});
+  world.memory = 700;
+  for (const char* name : {"a", "b", "a", "c"}) call_once(world, name);
+  EXPECT_EQ(world.state("a"), "ready");
+  EXPECT_EQ(world.state("b"), "idle");
+  EXPECT_EQ(world.service("b").evictions, 1U);
+}
+
+TEST(Room, WaitsForBusySidecarsUpToTheReadinessTimeout) {
+  Running world({on_demand("a", 300), on_demand("b", 300)});
+  world.memory = 400;
+  call_once(world, "a");
+  world.traffic("a", false, true);
+  world.traffic("b", true, false);
+  world.wait(119s);
+  EXPECT_EQ(world.state("b"), "waiting");
+  world.wait(2s);
+  ASSERT_EQ(world.refusals.size(), 1U);
+  EXPECT_THAT(world.refusals[0].reason, testing::HasSubstr("stayed busy"));
+  EXPECT_EQ(world.state("a"), "ready");
+}
+
+TEST(Overlap, SwitchesWhenReadyAndStopsTheOldOneAtTheDrainTimeout) {
+  Running world({overlapping("a")});
+  const RunId old = world.run_of("a");
+  const RequestId restart = world.operate(Verb::restart, "a");
+  EXPECT_EQ(world.routes["a"], old);
+  world.ready(world.run_of("a"));
+  EXPECT_NE(world.routes["a"], old);
+  EXPECT_TRUE(world.succeeded(restart));
+  world.wait(599s);
+  EXPECT_FALSE(world.processes.at(old).stopping);
+  world.wait(1s);
+  EXPECT_TRUE(world.processes.at(old).stopping);
+}
+
+TEST(Overlap, TheOldOneKeepsServingIfTheNewOneFailsOrDoesNotFit) {
+  Running world({overlapping("a")});
+  const RunId old = world.run_of("a");
+  const RequestId crashing = world.operate(Verb::restart, "a");
+  world.end(world.run_of("a"));
+  EXPECT_TRUE(world.failed(crashing));
+  world.memory = 500;
+  world.ready(old, 300);
+  EXPECT_TRUE(world.failed(world.reload(revision_of({changed(overlapping("a"))}))));
+  world.wait(1h);
+  EXPECT_EQ(world.run_of("a"), old);
+  EXPECT_EQ(world.routes["a"], old);
+}
+
+}  // namespace
+}  // namespace sidecard::lifecycle
