@@ -25,6 +25,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string_view trim(std::string_view text);
 
+// For exec(): pointers into the strings, and a null pointer after them.
+std::vector<char*> c_array(std::vector<std::string>& strings);
+
 // "1 session", "3 sessions".
 std::string counted(size_t count, std::string_view noun);
 

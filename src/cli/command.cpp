@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
+#include <algorithm>
 #include <map>
 
 #include "config/load.h"
 #include "config/locate.h"
+#include "control/runtime_dir.h"
 
 namespace sidecard::cli {
 namespace {
@@ -34,8 +36,10 @@ Result<config::ServerSpec> load_server(const std::string& server) {
 }
 
 Result<std::string> server_name(const std::string& server) {
-  if (!config::is_path(server) && config::is_valid_name(server)) return server;
-  return TRY(load_server(server)).name;
+  if (config::is_path(server) || !config::is_valid_name(server)) return TRY(load_server(server)).name;
+  if (std::ranges::count(control::servers_with_runtime_dir(), server) > 0) return server;
+  const auto spec = load_server(server);  // In a user's own folder, a file can name its server differently.
+  return spec ? spec->name : server;
 }
 
 }  // namespace sidecard::cli

@@ -41,7 +41,7 @@ Argument server_argument(std::string& server);
 // The configuration for SERVER.
 Result<config::ServerSpec> load_server(const std::string& server);
 
-// The name for SERVER. A name is taken as it is, so a running server needs no readable file.
+// The name for SERVER. A running server can be named without a readable file.
 Result<std::string> server_name(const std::string& server);
 
 }  // namespace sidecard::cli

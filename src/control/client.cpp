@@ -82,6 +82,7 @@ Result<Json> Client::receive() {
   std::array<char, 65536> chunk;
   while (!replies_.has_message()) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(fd(), chunk.data(), chunk.size()));
+    if (count < 0 && errno == EAGAIN) return fail("the supervisor of {} does not answer", server_name_);
     if (count <= 0) return fail("the supervisor of {0} went away; see `sidecard logs {0}`", server_name_);
     TRY(replies_.append({chunk.data(), static_cast<size_t>(count)}));
   }

@@ -1,6 +1,7 @@
 sources = files(
   'client.cpp',
   'connection.cpp',
+  'failure_text.cpp',
   'framing.cpp',
   'metrics_listener.cpp',
   'metrics_text.cpp',

@@ -17,7 +17,7 @@ std::string metrics_text(const Json& status);
 class MetricsListener {
  public:
   // Asked for each scrape. It answers later, from the loop, with a status.
-  using Source = std::function<void(std::function<void(const Result<Json>&)>)>;
+  using Source = std::function<void(std::function<void(const Result<const Json*>&)>)>;
 
   static Result<std::unique_ptr<MetricsListener>> listen(uint16_t port, Source source);
   virtual ~MetricsListener() = default;

@@ -11,10 +11,13 @@
 #include "base/shared_library.h"
 #include "control/metrics.h"
 
-#define SIDECARD_MHD_FUNCTIONS(X)                                                                    \
-  X(start_daemon)                                                                                    \
-  X(stop_daemon) X(get_daemon_info) X(get_timeout) X(run) X(suspend_connection) X(resume_connection) \
-      X(create_response_from_buffer) X(add_response_header) X(queue_response) X(destroy_response)
+#define SIDECARD_MHD_FUNCTIONS(X)                                                                         \
+  X(start_daemon)                                                                                         \
+  X(stop_daemon)                                                                                          \
+  X(get_daemon_info)                                                                                      \
+  X(get_timeout)                                                                                          \
+  X(run) X(suspend_connection) X(resume_connection) X(create_response_from_buffer) X(add_response_header) \
+      X(queue_response) X(destroy_response)
 
 namespace sidecard::control {
 namespace {
@@ -87,9 +90,9 @@ class MicrohttpdListener final : public MetricsListener {
       return respond(connection, {MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n"});
     if (const auto& page = (*scrapes_)[connection]) return respond(connection, *page);
     mhd_.suspend_connection(connection);
-    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<Json>& status) {
+    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<const Json*>& status) {
       if (alive.expired()) return;
-      (*scrapes_)[connection] = status ? Page{MHD_HTTP_OK, metrics_text(*status)}
+      (*scrapes_)[connection] = status ? Page{MHD_HTTP_OK, metrics_text(**status)}
                                        : Page{MHD_HTTP_SERVICE_UNAVAILABLE, status.error().message + "\n"};
       mhd_.resume_connection(connection);
       timer_.fire_in(0ms);

@@ -26,14 +26,6 @@ struct SpawnReport {
   std::array<char, 1024> message{};
 };
 
-std::vector<char*> c_array(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (auto& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 Result<> become(const Account& account) {
   if (account.is_ours()) return {};
   umask(022);

@@ -38,7 +38,7 @@ TcpSocket decode_socket(nlmsghdr* header) {
   return socket;
 }
 
-// The older request form is used because it covers both address families in one pass. Port 0 is any port.
+// The older request form is used because it covers both address families in one pass.
 Result<std::vector<TcpSocket>> query_sockets(int state, uint16_t port) {
   constexpr std::string_view failure = "cannot list the host's sockets (sock_diag)";
   const Fd netlink(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
@@ -89,8 +89,8 @@ bool TcpSocket::answers(const Endpoint& endpoint) const {
   return local.host == endpoint.host || (local.host == "0.0.0.0" && !endpoint.is_ipv6());
 }
 
-Result<std::vector<TcpSocket>> listeners() {
-  return query_sockets(TCP_LISTEN, 0);
+Result<std::vector<TcpSocket>> listeners(uint16_t port) {
+  return query_sockets(TCP_LISTEN, port);
 }
 
 Result<std::vector<TcpSocket>> connections_to(uint16_t port) {

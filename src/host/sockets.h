@@ -24,7 +24,8 @@ struct TcpSocket {
   [[nodiscard]] bool answers(const Endpoint& endpoint) const;
 };
 
-Result<std::vector<TcpSocket>> listeners();
+// Port 0 is any port.
+Result<std::vector<TcpSocket>> listeners(uint16_t port = 0);
 
 // Slower, since the kernel walks all of the host's connections.
 Result<std::vector<TcpSocket>> connections_to(uint16_t port);

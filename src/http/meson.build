@@ -1,5 +1,6 @@
 sources = files(
   'curl.cpp',
+  'probe.cpp',
   'transfer.cpp',
 )
 uses = [curl_headers]

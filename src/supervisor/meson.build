@@ -1,1 +1,22 @@
-sources = files()
+sources = files(
+  'effects.cpp',
+  'fleet.cpp',
+  'front_doors.cpp',
+  'instance.cpp',
+  'launches.cpp',
+  'listener_watch.cpp',
+  'liveness.cpp',
+  'methods.cpp',
+  'notifier.cpp',
+  'plan.cpp',
+  'port_check.cpp',
+  'readiness.cpp',
+  'reports.cpp',
+  'rollout.cpp',
+  'signals.cpp',
+  'status.cpp',
+  'status_line.cpp',
+  'summary.cpp',
+  'supervise.cpp',
+  'supervisor.cpp',
+)

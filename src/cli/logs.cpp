@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "config/locate.h"
+#include "config/unit_names.h"
+#include "lifecycle/definition.h"
+
+namespace sidecard::cli {
+namespace {
+
+struct LogsOptions {
+  std::string server;
+  std::string sidecar;
+  bool follow = false;
+};
+
+Result<std::vector<std::string>> units_to_show(const LogsOptions& options) {
+  const std::string name = TRY(server_name(options.server));
+  const std::string& sidecar = options.sidecar;
+  if (sidecar.empty()) {
+    return std::vector{fmt::format("sidecard@{}.service", name), config::sidecar_scope_name(name, "*"),
+                       config::scope_name(name, "*")};
+  }
+  if (sidecar == lifecycle::hosted_server_name) return std::vector{config::scope_name(name, "server")};
+  // Without a readable configuration, the journal may still know the name.
+  const auto spec = load_server(options.server);
+  if (!config::is_valid_name(sidecar) ||
+      (spec && std::ranges::count(spec->sidecars, sidecar, &config::SidecarSpec::name) == 0)) {
+    return fail("{0} has no sidecar named {1}; `sidecard logs {0}` shows those that it once had too", name,
+                sidecar);
+  }
+  return std::vector{config::sidecar_scope_name(name, sidecar),
+                     config::sidecar_scope_name(name, sidecar, true)};
+}
+
+Result<int> show_logs(const LogsOptions& options) {
+  std::vector<std::string> words{"journalctl"};
+  if (options.follow) words.emplace_back("--follow");
+  const auto units = TRY(units_to_show(options));
+  for (const auto& unit : units) {
+    words.push_back("--unit=" + unit);
+    if (geteuid() != 0) words.push_back("--user-unit=" + unit);
+  }
+  execvp(words.front().c_str(), c_array(words).data());
+  return fail_errno(
+      "without systemd, the log is the standard error of `sidecard run`: cannot run journalctl");
+}
+
+Command logs_command() {
+  auto options = std::make_shared<LogsOptions>();
+  return {.name = "logs",
+          .summary = "Show the journal of a server or one of its sidecars",
+          .arguments = {server_argument(options->server),
+                        {"SIDECAR", "Only this sidecar", &options->sidecar},
+                        {"-f,--follow", "Keep showing new lines", &options->follow}},
+          .run = [options] { return show_logs(*options); }};
+}
+
+const Registration logs_registration(34, logs_command);
+
+}  // namespace
+}  // namespace sidecard::cli

@@ -1,0 +1,30 @@
+#include <memory>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/remote.h"
+
+namespace sidecard::cli {
+namespace {
+
+Result<int> reload_server(const std::string& server) {
+  const std::string name = TRY(server_name(server));
+  const Json reply = TRY(call_supervisor(name, "Reload", {}, Patience::unlimited));
+  const Json& changes = reply.at("changes");
+  fmt::print("{}\n", changes.empty() ? "reloaded; no sidecar changed" : printable_lines(join(changes, "\n")));
+  return 0;
+}
+
+Command reload_command() {
+  auto server = std::make_shared<std::string>();
+  return {.name = "reload",
+          .summary = "Apply the changes in a server's configuration",
+          .arguments = {server_argument(*server)},
+          .run = [server] { return reload_server(*server); }};
+}
+
+const Registration reload_registration(43, reload_command);
+
+}  // namespace
+}  // namespace sidecard::cli

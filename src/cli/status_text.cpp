@@ -1,0 +1,169 @@
+#include "cli/status_text.h"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+
+#include "base/json.h"
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/table.h"
+#include "control/failure_text.h"
+
+namespace sidecard::cli {
+namespace {
+
+const Json& member(const Json& object, const char* name) {
+  static const Json nothing;
+  const auto found = object.find(name);
+  return found == object.end() ? nothing : *found;
+}
+
+std::string text_in(const Json& object, const char* name) {
+  const Json& value = member(object, name);
+  if (value.is_null()) return "";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string bytes_in(const Json& object, const char* name) {
+  return member(object, name).is_number() ? format_bytes(member(object, name)) : "";
+}
+
+std::string seconds_in(const Json& object, const char* name) {
+  return member(object, name).is_number() ? format_duration(from_seconds(member(object, name))) : "";
+}
+
+std::string percent_in(const Json& object, const char* name) {
+  return member(object, name).is_number() ? fmt::format("{:.0f}%", member(object, name).get<double>()) : "";
+}
+
+Style style_of(const std::string& state) {
+  if (state == "ready") return Style::green;
+  if (state == "idle" || state == "stopped") return Style::dim;
+  return state == "failed" || state == "degraded" || state == "backoff" || state == "unknown" ? Style::red
+                                                                                              : Style::yellow;
+}
+
+// One character for each sixteenth of the limit: # anonymous, = mapped, - cache.
+Cell memory_bar(const Json& memory, const Json& limit) {
+  constexpr uint64_t width = 16;
+  if (!limit.is_number() || limit == 0) return {};
+  const uint64_t whole = limit;
+  std::string bar;
+  uint64_t used = 0;
+  for (const auto& [name, mark] :
+       {std::pair("anonymous_bytes", '#'), std::pair("mapped_bytes", '='), std::pair("cache_bytes", '-')}) {
+    used += memory.value(name, uint64_t{0});
+    bar.resize(std::min(width, ((used * width) + (whole / 2)) / whole), mark);
+  }
+  const bool is_tight = (used - memory.value("cache_bytes", uint64_t{0})) > whole / 10 * 9;
+  return {fmt::format("[{:<{}}] {}", bar, width, format_bytes(whole)), is_tight ? Style::red : Style::plain};
+}
+
+std::string heading_of(const Json& status, bool colour) {
+  const std::string state = text_in(status, "state");
+  if (!status.contains("pid")) return paint({text_in(status, "summary"), style_of(state)}, colour) + "\n";
+  std::string text = fmt::format("{}: {}\n", paint({text_in(status, "name"), Style::bold}, colour),
+                                 paint({text_in(status, "summary"), style_of(state)}, colour));
+  const std::string description = text_in(status, "description");
+  if (!trim(description).empty())
+    text += fmt::format("  {}\n", printable(split(trim(description), '\n').front()));
+  const std::string limit = bytes_in(status, "memory_max_bytes");
+  return text +
+         fmt::format("  up {}, pid {}, {}{}{}, {}\n", seconds_in(status, "uptime_s"), text_in(status, "pid"),
+                     bytes_in(status, "memory_bytes"), limit.empty() ? "" : " of " + limit,
+                     member(status, "memory_source") == "pss" ? " (summed PSS: no memory controller)" : "",
+                     member(status, "slice").is_null() ? "without systemd"
+                                                       : "in " + printable(text_in(status, "slice")));
+}
+
+std::string process_table(const Json& services, bool colour) {
+  std::vector<std::vector<Cell>> rows;
+  for (const Json& service : services) {
+    const std::string state = text_in(service, "state");
+    rows.push_back({{text_in(service, "name")},
+                    {state, style_of(state)},
+                    {text_in(service, "url")},
+                    {text_in(service, "pid")},
+                    {seconds_in(service, "uptime_s")},
+                    {seconds_in(service, "load_time_s")},
+                    {text_in(service, "restarts")},
+                    {seconds_in(service, "cpu_s")},
+                    {text_in(member(service, "traffic"), "calls")}});
+  }
+  return table({"SIDECAR", "STATE", "URL", "PID", "UP", "LOAD", "RESTARTS", "CPU", "CALLS"}, rows, colour);
+}
+
+std::string memory_table(const Json& status, const Json& services, bool colour) {
+  const bool is_pss = member(status, "memory_source") == "pss";
+  std::vector<std::vector<Cell>> rows;
+  for (const Json& service : services) {
+    const Json& memory = member(service, "memory");
+    if (memory.is_null()) continue;
+    const Json& own_limit =
+        member(memory, member(memory, "max_bytes").is_null() ? "high_bytes" : "max_bytes");
+    const std::string pressure = percent_in(memory, "pressure");
+    rows.push_back(
+        {{text_in(service, "name")},
+         {bytes_in(service, "memory_bytes")},
+         memory_bar(memory, own_limit.is_null() ? member(status, "memory_max_bytes") : own_limit),
+         {bytes_in(memory, "anonymous_bytes")},
+         {bytes_in(memory, "mapped_bytes")},
+         {is_pss ? "" : bytes_in(memory, "cache_bytes")},
+         {bytes_in(memory, "peak_bytes")},
+         {pressure.empty() ? ""
+                           : fmt::format("mem {} cpu {}", pressure, percent_in(service, "cpu_pressure"))}});
+  }
+  return table({"SIDECAR", is_pss ? "PSS" : "MEMORY", "LIMIT", "ANON", "MAPPED", "CACHE", "PEAK", "PRESSURE"},
+               rows, colour);
+}
+
+std::string session_table(const Json& sessions, bool colour) {
+  std::vector<std::vector<Cell>> rows;
+  for (const Json& session : sessions) {
+    rows.push_back({{text_in(session, "id")},
+                    {text_in(session, "pid")},
+                    {text_in(session, "caller")},
+                    {seconds_in(session, "uptime_s")},
+                    {bytes_in(session, "memory_bytes")},
+                    {text_in(session, "command")}});
+  }
+  return table({"SESSION", "PID", "CALLER", "UP", "MEMORY", "COMMAND"}, rows, colour);
+}
+
+std::string remarks_on(const Json& service, bool colour) {
+  const std::string name = text_in(service, "name");
+  std::string text;
+  if (const Json& memory = member(service, "memory"); member(memory, "throttled") > 0) {
+    text += paint({fmt::format("{} was throttled {} at memory_high = {}", name,
+                               counted(memory["throttled"], "time"), bytes_in(memory, "high_bytes")),
+                   Style::yellow},
+                  colour) +
+            "\n";
+  }
+  if (const Json& unload = member(service, "last_unload"); !unload.is_null()) {
+    text +=
+        printable(fmt::format("{} was last unloaded because it {}", name, text_in(unload, "message"))) + "\n";
+  }
+  if (const Json& failure = member(service, "last_failure"); !failure.is_null()) {
+    const auto when = static_cast<std::time_t>(failure.value("time", 0.0));
+    const std::string headline =
+        fmt::format("{:%F %T}: {} {}", *std::localtime(&when), name, text_in(failure, "message"));
+    text += paint({headline, Style::red}, colour) + control::failure_details(failure) + "\n";
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+}  // namespace
+
+std::string status_text(const Json& status, bool colour) {
+  Json services = member(status, "sidecars");
+  if (member(status, "hosted_server").is_object()) services.push_back(status["hosted_server"]);
+  std::string text = heading_of(status, colour) + process_table(services, colour) +
+                     memory_table(status, services, colour) +
+                     session_table(member(status, "sessions"), colour);
+  for (const Json& service : services) text += remarks_on(service, colour);
+  return text;
+}
+
+}  // namespace sidecard::cli

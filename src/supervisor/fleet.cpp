@@ -1,0 +1,95 @@
+#include "supervisor/fleet.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "config/unit_names.h"
+#include "config/workbench.h"
+#include "host/backend.h"
+#include "host/free_port.h"
+#include "supervisor/launches.h"
+#include "supervisor/plan.h"
+
+namespace sidecard::supervisor {
+
+void Fleet::spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site) {
+  const lifecycle::Definition& definition = spawn.definition;
+  Endpoint address = definition.spec.endpoint;
+  const auto launch =
+      definition.is_hosted() ? prepare_hosted(definition, site) : prepare_sidecar(definition, site, address);
+  instances_.try_emplace(spawn.run, context_, spawn.run, definition, address, launch);
+  if (forwarder_ && definition.is_hosted()) forwarder_->release_child_ends();
+}
+
+Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definition, const host::Site& site,
+                                            Endpoint& address) const {
+  const config::ServerSpec& server = definition.revision->spec;
+  std::string unit = config::sidecar_scope_name(server.name, definition.spec.name);
+  if (definition.spec.is_relayed()) {
+    std::set<uint16_t> taken = configured_ports(server);
+    for (const auto& [run, other] : instances_) {
+      taken.insert(other.address().port);
+      if (other.child() == nullptr || other.evidence().outcome || other.child()->unit() != unit) continue;
+      unit = config::sidecar_scope_name(server.name, definition.spec.name, true);
+    }
+    address.port = TRY(host::pick_free_port(address.host, taken));
+  }
+  return sidecar_launch(definition, site, address, unit);
+}
+
+Result<host::Launch> Fleet::prepare_hosted(const lifecycle::Definition& definition, const host::Site& site) {
+  const std::string& file = options_.server_config;
+  // For its eyes only, since a dependency file may hold an index's password.
+  TRY(replace_file(file, config::to_workbench_json(definition.revision->spec, site.build_dir), 0400,
+                   Durability::cached));
+  if (chown(file.c_str(), site.session_user.uid, -1) < 0) return fail_errno("cannot hand over {}", file);
+
+  host::Launch launch = hosted_launch(definition, site, file);
+  if (!options_.is_interactive) return launch;
+  if (launch.account.is_ours()) {
+    launch.terminal = host::Terminal::shared;
+    launch.working_directory = ".";
+  } else {
+    forwarder_ = TRY(host::Forwarder::open());
+    forwarder_->attach(launch);
+  }
+  return launch;
+}
+
+void Fleet::forget(lifecycle::RunId run) {
+  const auto entry = instances_.extract(run);
+  const Instance& instance = entry.mapped();
+  const auto& outcome = instance.evidence().outcome;
+  if (outcome && outcome->needed_kill) {
+    log::warning(fmt::format("{} outlived its grace of {} and was killed", instance.definition().spec.name,
+                             format_duration(instance.definition().spec.stop_grace)));
+  }
+  if (!instance.definition().is_hosted()) return;
+  hosted_outcome_ = outcome;
+  if (forwarder_) std::exchange(forwarder_, nullptr)->finish();
+}
+
+bool Fleet::shares_terminal() const {
+  return options_.is_interactive && !forwarder_ && std::ranges::any_of(instances_, [](const auto& entry) {
+           return entry.second.definition().is_hosted() && entry.second.has_started();
+         });
+}
+
+lifecycle::event::RoomMeasured Fleet::measure_room(const std::optional<config::Amount>& server_limit) const {
+  lifecycle::event::RoomMeasured room{host::available_memory(), host::to_bytes({10000, true})};
+  const host::Meter slice = context_.launcher.backend().server_meter();
+  // The slice has no cgroup while nothing runs in it. When it has, an administrator's limit shows there too.
+  const auto limit = slice.limit() || !server_limit ? slice.limit() : host::to_bytes(*server_limit);
+  if (limit) room.available = std::min(room.available, *limit - std::min(*limit, slice.working_set()));
+  for (const auto& [run, instance] : instances_) {
+    if (instance.child() != nullptr && instance.definition().spec.is_relayed()) {
+      room.working_sets[run] = instance.child()->meter().working_set();
+    }
+  }
+  return room;
+}
+
+}  // namespace sidecard::supervisor

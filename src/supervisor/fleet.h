@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "host/forwarder.h"
+#include "lifecycle/effects.h"
+#include "supervisor/instance.h"
+
+namespace sidecard::supervisor {
+
+// All instances of a server.
+class Fleet {
+ public:
+  struct Options {
+    std::string server_config;    // Where to put the hosted server's configuration.
+    bool is_interactive = false;  // The hosted command gets our standard descriptors.
+  };
+
+  Fleet(Instance::Context context, Options options)
+      : context_(std::move(context)), options_(std::move(options)) {}
+
+  void spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site);
+  void forget(lifecycle::RunId run);
+
+  [[nodiscard]] Instance& at(lifecycle::RunId run) { return instances_.at(run); }
+  [[nodiscard]] std::map<lifecycle::RunId, Instance>& all() { return instances_; }
+  [[nodiscard]] const Instance& at(lifecycle::RunId run) const { return instances_.at(run); }
+
+  // Whether the terminal's Ctrl-C reaches the hosted command without us.
+  [[nodiscard]] bool shares_terminal() const;
+  // How the hosted command last ended.
+  [[nodiscard]] const std::optional<host::Outcome>& hosted_outcome() const { return hosted_outcome_; }
+  [[nodiscard]] lifecycle::event::RoomMeasured measure_room(
+      const std::optional<config::Amount>& server_limit) const;
+
+ private:
+  Result<host::Launch> prepare_sidecar(const lifecycle::Definition& definition, const host::Site& site,
+                                       Endpoint& address) const;
+  Result<host::Launch> prepare_hosted(const lifecycle::Definition& definition, const host::Site& site);
+
+  Instance::Context context_;
+  Options options_;
+  std::map<lifecycle::RunId, Instance> instances_;
+  std::unique_ptr<host::Forwarder> forwarder_;
+  std::optional<host::Outcome> hosted_outcome_;
+};
+
+}  // namespace sidecard::supervisor

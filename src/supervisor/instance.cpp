@@ -1,0 +1,105 @@
+#include "supervisor/instance.h"
+
+#include "supervisor/port_check.h"
+
+namespace sidecard::supervisor {
+
+namespace event = lifecycle::event;
+using lifecycle::Failure;
+using lifecycle::Reason;
+
+Instance::Instance(const Context& context, lifecycle::RunId id, lifecycle::Definition definition,
+                   Endpoint address, const Result<host::Launch>& launch)
+    : context_(context), id_(id), definition_(std::move(definition)), address_(std::move(address)) {
+  if (!launch) {
+    ended({.spawn_error = launch.error()});
+    return;
+  }
+  const auto exited = [this] {
+    stop_probing();
+    context_.post(event::Exited{id_});
+  };
+  child_ =
+      context_.launcher.spawn(*launch, {.admit = [this] { return check_port_is_free(); },
+                                        .started = [this] { started(); },
+                                        .exited = exited,
+                                        .ended = [this](const host::Outcome& outcome) { ended(outcome); }});
+}
+
+// At the gate, because only then is a predecessor of the same name sure to be gone.
+Result<> Instance::check_port_is_free() {
+  if (definition_.is_hosted()) return {};
+  evidence_.port_holder = TRY(check_port(address_, host::Meter())).stranger;
+  if (evidence_.port_holder) return fail("its port is taken");
+  return {};
+}
+
+void Instance::started() {
+  started_ = true;
+  if (evidence_.stopped_by_us) return;
+  const config::SidecarSpec& spec = definition_.spec;
+  Readiness::Target target{address_.url() + spec.health_path, address_};
+  if (spec.warmup) target.warmup = {address_.url() + spec.warmup->path, spec.warmup->body};
+  if (definition_.is_hosted()) {
+    const auto& ready_url = definition_.revision->spec.ready_url;
+    if (!ready_url) return context_.post(event::Ready{id_});
+    target = {*ready_url};
+  }
+  readiness_.emplace(target, child_->meter(), context_.listeners, evidence_,
+                     [this](std::optional<Failure> failure) {
+                       failure ? context_.post(event::Unfit{id_, *failure}) : ready();
+                     });
+}
+
+void Instance::ready() {
+  context_.post(event::Ready{id_});
+  if (definition_.is_hosted()) return;
+  const std::string& name = definition_.spec.name;
+  Liveness::Hooks hooks{
+      .spec = [this, &name]() -> const config::SidecarSpec& { return context_.current_spec(name); },
+      .has_calls = [this, &name] { return context_.has_calls(name); },
+      .probed = [this](bool healthy, bool busy) { probed(healthy, busy); }};
+  liveness_.emplace(address_.url() + definition_.spec.health_path, address_.port, child_->meter(), evidence_,
+                    std::move(hooks));
+  probed(true, false);
+}
+
+void Instance::probed(bool healthy, bool busy) {
+  const host::Meter& meter = child_->meter();
+  evidence_.peak_memory = std::max(evidence_.peak_memory, meter.peak());
+  context_.post(event::Probed{id_, healthy, busy, definition_.spec.is_relayed() ? meter.working_set() : 0});
+}
+
+void Instance::reschedule_probes() {
+  if (liveness_) liveness_->reschedule();
+}
+
+void Instance::stop_probing() {
+  readiness_.reset();
+  liveness_.reset();
+}
+
+void Instance::stop() {
+  if (!child_ || evidence_.outcome) return;
+  if (readiness_ && !liveness_ && !evidence_.last_probe.empty())
+    evidence_.listens_on = listening_addresses(child_->meter());
+  evidence_.stopped_by_us = true;
+  stop_probing();
+  child_->stop();
+}
+
+void Instance::kill() {
+  if (child_) child_->kill();
+}
+
+void Instance::ended(const host::Outcome& outcome) {
+  evidence_.outcome = outcome;
+  evidence_.peak_memory = std::max(evidence_.peak_memory, outcome.peak_memory);
+  Failure cause{outcome.signal != 0 ? Reason::signal : Reason::exit, outcome.describe()};
+  if (outcome.oom_killed) cause.reason = Reason::oom_kill;
+  if (outcome.spawn_error) cause.reason = Reason::spawn;
+  if (evidence_.port_holder) cause = {Reason::port, "cannot have its port"};
+  context_.post(event::Ended{id_, cause, outcome.succeeded(), outcome.stopped_by_operator});
+}
+
+}  // namespace sidecard::supervisor

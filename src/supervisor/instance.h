@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "host/launcher.h"
+#include "lifecycle/definition.h"
+#include "lifecycle/events.h"
+#include "supervisor/liveness.h"
+#include "supervisor/readiness.h"
+
+namespace sidecard::supervisor {
+
+// The real thing behind one of the state machine's runs: a child, and the probes that watch it.
+class Instance {
+ public:
+  struct Context {
+    host::Launcher& launcher;
+    ListenerWatch& listeners;
+    std::function<void(lifecycle::Event)> post;
+    std::function<const config::SidecarSpec&(const std::string& service)> current_spec;
+    std::function<std::optional<bool>(const std::string& service)> has_calls;
+  };
+
+  // A launch that could not be prepared ends the run as a failed spawn.
+  Instance(const Context& context, lifecycle::RunId id, lifecycle::Definition definition, Endpoint address,
+           const Result<host::Launch>& launch);
+
+  void stop();
+  void kill();
+  void reschedule_probes();
+
+  [[nodiscard]] const lifecycle::Definition& definition() const { return definition_; }
+  [[nodiscard]] const Endpoint& address() const { return address_; }
+  [[nodiscard]] const Evidence& evidence() const { return evidence_; }
+  [[nodiscard]] host::Child* child() const { return child_.get(); }  // Null if it never got that far.
+  [[nodiscard]] bool has_started() const { return started_; }
+
+ private:
+  Result<> check_port_is_free();
+  void started();
+  void ready();
+  void probed(bool healthy, bool busy);
+  void stop_probing();
+  void ended(const host::Outcome& outcome);
+
+  const Context& context_;
+  lifecycle::RunId id_;
+  lifecycle::Definition definition_;
+  Endpoint address_;
+  Evidence evidence_;
+  bool started_ = false;
+  std::unique_ptr<host::Child> child_;
+  std::optional<Readiness> readiness_;
+  std::optional<Liveness> liveness_;
+};
+
+}  // namespace sidecard::supervisor

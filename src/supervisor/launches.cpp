@@ -1,0 +1,65 @@
+#include "supervisor/launches.h"
+
+#include "config/unit_names.h"
+#include "host/child_variables.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+host::Launch common_launch(const lifecycle::Definition& definition, const host::Account& account,
+                           const config::Variables& ours) {
+  host::Launch launch{.argv = host::expand(definition.spec.command, ours),
+                      .env = host::inherited_variables(account),
+                      .account = account,
+                      .stop_grace = definition.spec.stop_grace};
+  host::add_server_variables(launch.env, definition.revision->spec, ours, definition.spec.env);
+  return launch;
+}
+
+void stop_before(host::Launch& launch, const config::ServerSpec& server, const std::string& sidecar) {
+  for (const bool second : {false, true})
+    launch.after.push_back(config::sidecar_scope_name(server.name, sidecar, second));
+}
+
+}  // namespace
+
+host::Launch sidecar_launch(const lifecycle::Definition& definition, const host::Site& site,
+                            const Endpoint& address, std::string unit) {
+  const config::SidecarSpec& spec = definition.spec;
+  const lifecycle::Revision& revision = *definition.revision;
+  config::Variables ours = host::discovery_variables(revision.spec, site);
+  ours["SIDECAR_HOST"] = address.host;
+  ours["SIDECAR_PORT"] = std::to_string(address.port);
+
+  host::Launch launch = common_launch(definition, site.user, ours);
+  launch.unit = std::move(unit);
+  launch.description =
+      fmt::format("Sidecar {} of {} at {}", spec.name, revision.spec.name, spec.endpoint.url());
+  launch.label = spec.name;
+  launch.working_directory = spec.working_directory.value_or(site.working_directory);
+  launch.limits = spec.limits;
+  launch.stop_main_first = spec.stop_main_first;
+  for (const auto& dependency : spec.after) stop_before(launch, revision.spec, dependency);
+  if (spec.use_env_python && revision.spec.environment) {
+    launch.argv.insert(launch.argv.begin(), revision.environment + "/bin/python");
+    host::activate_environment(launch.env, revision.spec.environment->type, revision.environment);
+  }
+  return launch;
+}
+
+host::Launch hosted_launch(const lifecycle::Definition& definition, const host::Site& site,
+                           const std::string& server_config) {
+  const config::ServerSpec& server = definition.revision->spec;
+  host::Launch launch = common_launch(definition, site.session_user, host::discovery_variables(server, site));
+  launch.env["SIDECARD_SERVER_CONFIG"] = server_config;
+  launch.unit = config::scope_name(server.name, "server");
+  launch.description = "Hosted server of " + server.name;
+  launch.label = definition.spec.name;
+  launch.working_directory = site.owns_homes ? site.session_user.home : site.working_directory;
+  launch.survives_oom = true;  // It may hold many kernels, of which only one is to blame.
+  for (const auto& sidecar : server.sidecars)
+    launch.after.push_back(config::sidecar_scope_name(server.name, sidecar.name));
+  return launch;
+}
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,65 @@
+#include "supervisor/notifier.h"
+
+#include <fmt/core.h>
+#include <systemd/sd-daemon.h>
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+void tell_systemd(const std::string& assignments) {
+  sd_notify(0, assignments.c_str());
+}
+
+std::string extension(Duration duration) {
+  return fmt::format("EXTEND_TIMEOUT_USEC={}", duration.count());
+}
+
+}  // namespace
+
+Notifier::Notifier(std::function<void()> refresh)
+    : refresh_(std::move(refresh)), heard_(environment_variable("NOTIFY_SOCKET").has_value()) {
+  uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) > 0) watchdog_ = Duration(microseconds);
+  beat();
+}
+
+void Notifier::status(const std::string& text, bool counts_down) {
+  if (std::exchange(counts_down_, counts_down) != counts_down && counts_down) beat();
+  if (std::exchange(status_, text) != text) tell_systemd("STATUS=" + printable(text));
+}
+
+void Notifier::ready() {
+  if (stopping_) return;
+  loading_ = false;
+  was_ready_ = true;
+  tell_systemd("READY=1");
+  beat();
+}
+
+void Notifier::reloading() {
+  loading_ = true;
+  tell_systemd(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", monotonic_now().time_since_epoch().count()));
+  beat();
+}
+
+void Notifier::stopping(Duration longest) {
+  loading_ = false;
+  stopping_ = true;
+  tell_systemd("STOPPING=1\n" + extension(longest));
+}
+
+void Notifier::beat() {
+  if (!heard_) return;
+  // For as long as this loop turns, only readiness_timeout_s bounds a load.
+  if (loading_) tell_systemd(extension(90s));
+  // One sent before READY=1 would arm the watchdog early.
+  if (was_ready_ && watchdog_ > Duration()) tell_systemd("WATCHDOG=1");
+  const Duration pause = loading_ || counts_down_ ? 1s : 30s;
+  heartbeat_.fire_in(watchdog_ > Duration() ? std::min(pause, watchdog_ / 2) : pause);
+}
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,87 @@
+#include "supervisor/plan.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "host/free_port.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+Result<> carry_over(Plan& next, const Plan& current) {
+  std::vector<std::string> refusals;
+  const auto must_stay = [&refusals](std::string_view what, const std::string& before,
+                                     const std::string& after) {
+    if (before != after)
+      refusals.push_back(
+          fmt::format("{} cannot change from {} to {} while the server runs", what, before, after));
+  };
+  must_stay("name", current.spec.name, next.spec.name);
+  must_stay("user", current.site.user.name, next.site.user.name);
+  must_stay("session_user", current.site.session_user.name, next.site.session_user.name);
+  must_stay("the cache folder", current.site.cache_dir, next.site.cache_dir);
+
+  std::map<std::string, const config::SidecarSpec*> running;
+  for (const auto& sidecar : current.spec.sidecars) running[sidecar.name] = &sidecar;
+  const auto front = [](const config::SidecarSpec& sidecar) {
+    return sidecar.is_relayed() ? "relayed" : "direct";
+  };
+  for (auto& sidecar : next.spec.sidecars) {
+    const config::SidecarSpec* before = running[sidecar.name];
+    if (before == nullptr) continue;
+    if (sidecar.endpoint.port == 0) sidecar.endpoint.port = before->endpoint.port;
+    must_stay(sidecar.name + ": its URL", before->endpoint.url(), sidecar.endpoint.url());
+    must_stay(sidecar.name + ": url_env_var", before->url_env_var, sidecar.url_env_var);
+    must_stay(sidecar.name + ": its port (see `start` and `replace`)", front(*before), front(sidecar));
+  }
+  if (refusals.empty()) return {};
+  return fail("{}\nundo that, or restart the server instead", join(refusals, "\n"));
+}
+
+Result<> choose_ports(config::ServerSpec& spec) {
+  std::set<uint16_t> taken = configured_ports(spec);
+  for (auto& sidecar : spec.sidecars) {
+    if (sidecar.endpoint.port != 0) continue;
+    sidecar.endpoint.port = TRY(host::pick_free_port(sidecar.endpoint.host, taken));
+    taken.insert(sidecar.endpoint.port);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Plan> make_plan(config::ServerSpec spec, const std::vector<std::string>& command,
+                       const Plan* current) {
+  if (!command.empty()) {
+    spec.command = command;
+    spec.ready_url.reset();  // It belongs to the command that was replaced.
+  }
+  host::Site site = TRY(host::resolve_site(spec));
+  Plan plan{std::move(spec), std::move(site)};
+  if (current != nullptr) TRY(carry_over(plan, *current));
+  TRY(choose_ports(plan.spec));
+  return plan;
+}
+
+Result<> check_limits(const config::ServerSpec& spec, const host::Backend& backend) {
+  const auto check = [&backend](const std::string& subject, const config::Limits& limits) -> Result<> {
+    if (auto checked = backend.check(limits); !checked) return Failed(checked.error().within(subject));
+    return {};
+  };
+  TRY(check("memory_max", {.memory_max = spec.memory_max}));
+  TRY(check("session_memory_max", {.memory_max = spec.sessions.memory_max}));
+  for (const auto& sidecar : spec.sidecars) TRY(check(sidecar.name, sidecar.limits));
+  if (!spec.memory_max) return {};
+  const uint64_t used = backend.server_meter().working_set();
+  if (used <= host::to_bytes(*spec.memory_max)) return {};
+  return fail("memory_max: the server uses {} now, so this limit would kill something; stop a sidecar first",
+              format_bytes(used));
+}
+
+std::set<uint16_t> configured_ports(const config::ServerSpec& spec) {
+  std::set<uint16_t> ports{spec.metrics_port.value_or(0)};
+  for (const auto& sidecar : spec.sidecars) ports.insert(sidecar.endpoint.port);
+  return ports;
+}
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,128 @@
+#include "supervisor/reports.h"
+
+#include <unistd.h>
+
+#include "base/json.h"
+#include "config/unit_names.h"
+#include "control/failure_text.h"
+#include "host/fork.h"
+#include "supervisor/port_check.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+// Documented, so that `journalctl MESSAGE_ID=...` finds every failure.
+constexpr const char* failure_message_id = "5c1d0f6b7a3e4d92b8a47e21c9f3d640";
+
+void add_evidence(Json& failure, const Instance& instance) {
+  const Evidence& evidence = instance.evidence();
+  if (const auto& outcome = evidence.outcome; outcome && !outcome->spawn_error && !evidence.stopped_by_us) {
+    outcome->signal != 0 ? failure["signal"] = outcome->signal : failure["exit_status"] = outcome->exit_code;
+  }
+  if (const auto& limit = instance.definition().spec.limits.memory_max)
+    failure["memory_limit_bytes"] = host::to_bytes(*limit);
+  if (const auto& limit = instance.definition().revision->spec.memory_max)
+    failure["server_memory_limit_bytes"] = host::to_bytes(*limit);
+  if (evidence.peak_memory) failure["memory_peak_bytes"] = *evidence.peak_memory;
+  if (!evidence.last_probe.empty()) failure["last_probe"] = evidence.last_probe;
+  if (evidence.listens_on) failure["listens_on"] = *evidence.listens_on;
+}
+
+}  // namespace
+
+struct Reports::Record {
+  std::string service;
+  std::string consequence;
+  Json failure;
+
+  [[nodiscard]] std::string headline() const {
+    return fmt::format("{} {}", service, failure.value("message", ""));
+  }
+  [[nodiscard]] std::string text() const {
+    return headline() + (consequence.empty() ? "" : "; ") + consequence + control::failure_details(failure);
+  }
+};
+
+void Reports::file(const lifecycle::effect::Report& report, const Instance* instance) {
+  const char* reason = to_string(report.failure.reason);
+  ++counts_[report.service][reason];
+  const auto record = latest_[report.service] =
+      std::make_shared<Record>(report.service, report.consequence,
+                               Json{{"reason", reason},
+                                    {"message", report.failure.message},
+                                    {"time", to_seconds(Duration(wall_clock_usec()))},
+                                    {"last_lines", Json::array()}});
+  ++incomplete_;
+  const auto complete = [this, record, is_logged = !report.ends_server] {
+    if (is_logged) log_record(*record);
+    complete_one();
+  };
+  if (instance != nullptr) add_evidence(record->failure, *instance);
+  if (instance == nullptr || instance->child() == nullptr) return complete();
+
+  instance->child()->last_lines(
+      [record, complete, holder = instance->evidence().port_holder](std::vector<std::string> lines) {
+        record->failure["last_lines"] = std::move(lines);
+        if (!holder) return complete();
+        host::run_aside([&holder] { return describe_conflict(*holder); },
+                        [record, complete](const Result<std::string>& conflict) {
+                          if (conflict)
+                            record->failure["message"].get_ref<std::string&>() += ": " + *conflict;
+                          complete();
+                        });
+      });
+}
+
+void Reports::complete_one() {
+  if (--incomplete_ > 0) return;
+  for (const auto& callback : std::exchange(waiting_, {})) callback();
+}
+
+void Reports::when_complete(std::function<void()> callback) {
+  if (incomplete_ == 0) return callback();
+  waiting_.push_back(std::move(callback));
+}
+
+void Reports::log_latest(const std::string& service) const {
+  log_record(*latest_.at(service));
+}
+
+void Reports::log_record(const Record& record) const {
+  log::Fields fields = fields_for(record.service);
+  fields.emplace_back("MESSAGE_ID", failure_message_id);
+  for (const auto& [field, name] :
+       {std::pair("reason", "REASON"), std::pair("exit_status", "EXIT_STATUS"), std::pair("signal", "SIGNAL"),
+        std::pair("memory_limit_bytes", "MEMORY_LIMIT"), std::pair("memory_peak_bytes", "MEMORY_PEAK"),
+        std::pair("last_probe", "LAST_PROBE")}) {
+    const Json value = record.failure.value(field, Json());
+    if (!value.is_null())
+      fields.emplace_back(std::string("SIDECARD_") + name,
+                          value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  log::error(record.text(), fields);
+}
+
+std::string Reports::headline(const std::string& service) const {
+  return latest_.at(service)->headline();
+}
+
+std::string Reports::explain(const lifecycle::Problem& problem) const {
+  return problem.has_report ? latest_.at(problem.service)->text() : problem.message;
+}
+
+void Reports::describe(const std::string& service, Json& status) const {
+  const auto record = latest_.find(service);
+  status["last_failure"] = record == latest_.end() ? Json() : record->second->failure;
+  for (const char* reason : lifecycle::reason_names) status["failures"][reason] = 0;
+  if (record != latest_.end()) status["failures"].update(Json(counts_.at(service)));
+}
+
+log::Fields Reports::fields_for(const std::string& service) const {
+  const std::string unit = service == lifecycle::hosted_server_name
+                               ? config::scope_name(server_, "server")
+                               : config::sidecar_scope_name(server_, service);
+  return {{"SIDECARD_SIDECAR", service},
+          {geteuid() == 0 ? "OBJECT_SYSTEMD_UNIT" : "OBJECT_SYSTEMD_USER_UNIT", unit}};
+}
+
+}  // namespace sidecard::supervisor

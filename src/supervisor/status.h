@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "lifecycle/machine.h"
+#include "supervisor/fleet.h"
+#include "supervisor/front_doors.h"
+#include "supervisor/plan.h"
+#include "supervisor/reports.h"
+#include "supervisor/sessions.h"
+
+namespace sidecard::supervisor {
+
+// Answers Status calls and scrapes. Measuring can be slow, so a forked copy of the supervisor does it, and
+// all who ask meanwhile share the next one.
+class StatusSource {
+ public:
+  struct Parts {
+    const Plan& plan;
+    const lifecycle::Machine& machine;
+    const Fleet& fleet;
+    const FrontDoors& doors;
+    const Reports& reports;
+    const host::Backend& backend;
+    const Sessions& sessions;
+    std::function<std::string()> summary;
+  };
+  using Callback = std::function<void(const Result<const Json*>&)>;
+
+  explicit StatusSource(Parts parts) : parts_(std::move(parts)) {}
+
+  void fetch(Callback callback);
+
+ private:
+  void measure();
+  [[nodiscard]] Json describe_server() const;
+  [[nodiscard]] Json describe(const lifecycle::Service& service) const;
+
+  Parts parts_;
+  Instant since_ = monotonic_now();
+  bool measuring_ = false;
+  std::vector<Callback> waiting_;
+};
+
+}  // namespace sidecard::supervisor

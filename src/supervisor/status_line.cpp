@@ -1,0 +1,59 @@
+#include "supervisor/status_line.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "supervisor/summary.h"
+
+namespace sidecard::supervisor {
+
+std::string StatusLine::summary() const {
+  const std::string text = summarize(machine_, monotonic_now());
+  if (progress_.empty()) return text;
+  return machine_.phase() == lifecycle::Phase::provisioning ? "provisioning: " + progress_
+                                                            : text + "; reloading: " + progress_;
+}
+
+void StatusLine::set_progress(std::string progress) {
+  progress_ = std::move(progress);
+  update();
+}
+
+void StatusLine::update() {
+  if (notifier_.is_heard() && (summary() != summary_ || sessions_.count() != session_count_))
+    update_with_memory();
+}
+
+void StatusLine::update_with_memory() {
+  summary_ = summary();
+  session_count_ = sessions_.count();
+  if (const auto charged = backend_.server_meter().charged()) {
+    memory_ = format_bytes(*charged);
+  } else if (machine_.phase() == lifecycle::Phase::running && monotonic_now() >= next_slow_measurement_) {
+    next_slow_measurement_ = monotonic_now() + 5s;
+    defer([this] {
+      source_.fetch([this](const Result<const Json*>& status) {
+        if (!status) return;
+        memory_ = format_bytes((*status)->at("memory_bytes")) +
+                  ((*status)->at("memory_source") == "pss" ? " PSS" : "");
+        publish();
+      });
+    });
+  }
+  publish();
+}
+
+void StatusLine::publish() {
+  const std::string_view state = server_state(machine_, monotonic_now());
+  std::string text = summary_;
+  if (state == "ready" && !memory_.empty()) text += "; " + memory_;
+  if (state == "ready" && session_count_ > 0) text += "; " + counted(session_count_, "session");
+  const bool counts_down =
+      std::ranges::any_of(machine_.services(), [now = monotonic_now()](const auto& service) {
+        const lifecycle::State each = service.state(now);
+        return each == lifecycle::State::starting || each == lifecycle::State::backoff ||
+               each == lifecycle::State::unhealthy;
+      });
+  notifier_.status(text, counts_down);
+}
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,104 @@
+#include "supervisor/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+using lifecycle::Phase;
+using lifecycle::Run;
+using lifecycle::Service;
+using lifecycle::State;
+
+// Loading and unloading on demand is how things should be.
+bool is_well(const Service& service, Instant now) {
+  const State state = service.state(now);
+  if (state == State::ready || service.wanted == Service::Wanted::removed) return true;
+  return service.definition.is_on_demand() && service.wanted == Service::Wanted::up &&
+         state != State::unhealthy && state != State::backoff && state != State::failed;
+}
+
+std::string whole_seconds(Duration duration) {
+  return format_duration(std::max<Duration>(std::chrono::round<std::chrono::seconds>(duration), 1s));
+}
+
+std::string describe_wait(const lifecycle::Machine& machine, const Service& service) {
+  if (service.wants_room_since) return "waiting for memory";
+  for (const size_t index : service.dependencies) {
+    if (!machine.services()[index].is_current()) return "waiting for " + machine.services()[index].name();
+  }
+  return "waiting";
+}
+
+}  // namespace
+
+std::string describe_service(const lifecycle::Machine& machine, const Service& service, Instant now) {
+  const Run* serving = service.run_in(Run::Stage::serving);
+  const Run* loading = service.run_in(Run::Stage::loading);
+  const char* reason = service.last_failure ? to_string(service.last_failure->reason) : "";
+  switch (const State state = service.state(now)) {
+    case State::waiting:
+      return describe_wait(machine, service);
+    case State::starting:
+      return (service.restarts_in_a_row > 0 ? fmt::format("{}, ", reason) : "") +
+             (now - loading->started < 1s ? "loading"
+                                          : "loading for " + whole_seconds(now - loading->started));
+    case State::ready:
+      return loading != nullptr ? "being replaced" : "ready";
+    case State::unhealthy:
+      return "unhealthy for " + whole_seconds(now - serving->failing_since.value_or(now));
+    case State::backoff:
+      return fmt::format("{}, {} in {}", reason, service.is_wanted() ? "restart" : "next try",
+                         whole_seconds(service.not_before - now));
+    case State::failed:
+      return fmt::format("{}, failed", reason);
+    default:
+      return to_string(state);
+  }
+}
+
+const char* server_state(const lifecycle::Machine& machine, Instant now) {
+  if (machine.phase() == Phase::provisioning) return "provisioning";
+  if (machine.phase() != Phase::running) return machine.phase() == Phase::starting ? "starting" : "stopping";
+  return std::ranges::all_of(machine.services(),
+                             [now](const Service& service) { return is_well(service, now); })
+             ? "ready"
+             : "degraded";
+}
+
+std::string summarize(const lifecycle::Machine& machine, Instant now) {
+  constexpr size_t most_named = 4;
+  size_t sidecars = 0;
+  size_t ready = 0;
+  size_t idle = 0;
+  size_t notable = 0;
+  std::vector<std::string> details;
+  for (const Service& service : machine.services()) {
+    const State state = service.state(now);
+    if (!service.definition.is_hosted()) {
+      ++sidecars;
+      ready += state == State::ready ? 1 : 0;
+      idle += state == State::idle ? 1 : 0;
+    }
+    const bool is_notable = machine.phase() >= Phase::stopping
+                                ? state == State::stopping
+                                : state != State::ready && state != State::idle;
+    if (is_notable && ++notable <= most_named)
+      details.push_back(service.name() + " " + describe_service(machine, service, now));
+  }
+  if (notable > most_named) details.push_back(fmt::format("{} more", notable - most_named));
+
+  const std::string state = server_state(machine, now);
+  if (state == "ready" || state == "starting") {
+    details.insert(details.begin(), fmt::format("{}/{} ready{}", ready, sidecars,
+                                                idle > 0 ? fmt::format(", {} idle", idle) : ""));
+  }
+  if (state == "ready") return join(details, "; ");
+  return state + (details.empty() ? "" : ": ") + join(details, "; ");
+}
+
+}  // namespace sidecard::supervisor

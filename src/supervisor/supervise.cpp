@@ -1,0 +1,27 @@
+#include "supervisor/supervise.h"
+
+#include "base/log.h"
+#include "supervisor/supervisor.h"
+
+namespace sidecard::supervisor {
+
+Result<int> supervise(config::ServerSpec spec, const Options& options) {
+  log::add_field("SIDECARD_SERVER", spec.name);
+  Plan plan = TRY(make_plan(std::move(spec), options.command, nullptr));
+  const std::string name = plan.spec.name;
+
+  Supervisor::Resources resources;
+  resources.runtime_dir = TRY(control::RuntimeDir::claim(name));
+  TRY(host::create_homes(plan.site));
+  resources.launcher = TRY(host::Launcher::open({name, "supervisor", options.no_systemd}));
+  resources.control = TRY(control::Server::listen(resources.runtime_dir->socket()));
+
+  const host::Site& site = plan.site;
+  log::info(site.user.uid == site.session_user.uid
+                ? fmt::format("starting {} as {}", name, site.user.name)
+                : fmt::format("starting {} as {}, with sessions as {}", name, site.user.name,
+                              site.session_user.name));
+  return Supervisor(std::move(plan), options, std::move(resources)).run();
+}
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "config/specs.h"
+
+namespace sidecard::supervisor {
+
+struct Options {
+  std::vector<std::string> command;  // Replaces the hosted one, and gets our standard descriptors.
+  bool no_systemd = false;
+};
+
+// Runs a server until it has stopped, and returns our exit status.
+Result<int> supervise(config::ServerSpec spec, const Options& options);
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,131 @@
+#include "supervisor/supervisor.h"
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/log.h"
+#include "http/probe.h"
+
+namespace sidecard::supervisor {
+
+namespace event = lifecycle::event;
+
+Supervisor::Supervisor(Plan plan, Options options, Resources resources)
+    : plan_(std::move(plan)),
+      options_(std::move(options)),
+      resources_(std::move(resources)),
+      revision_(std::make_shared<lifecycle::Revision>(plan_.spec)),
+      machine_(revision_, {.restarts_hosted = host::under_unit() && options_.command.empty(),
+                           .pins_hosted = !options_.command.empty()}),
+      fleet_({.launcher = *resources_.launcher,
+              .listeners = listeners_,
+              .post = [this](lifecycle::Event event) { post(std::move(event)); },
+              .current_spec = [this](const std::string& name) -> const config::SidecarSpec& {
+                return machine_.find(name)->spec();
+              },
+              .has_calls =
+                  [this](const std::string& name) {
+                    const relay::Relay* relay = doors_.find(name);
+                    return relay == nullptr ? std::nullopt : std::optional(relay->traffic().in_flight > 0);
+                  }},
+             {resources_.runtime_dir->server_config(), !options_.command.empty()}),
+      sessions_(Sessions::create(*resources_.control, *resources_.launcher, [this] { report_guests(); })),
+      status_({plan_, machine_, fleet_, doors_, reports_, backend_, *sessions_,
+               [this] { return status_line_.summary(); }}),
+      signals_({.stop = [this](int signal) { stop_by_signal(signal); },
+                .kill =
+                    [this] {
+                      for (auto& [run, instance] : fleet_.all()) instance.kill();
+                    },
+                .reload = [this] { reload([](const auto&) {}); },
+                .command_has_terminal = [this] { return fleet_.shares_terminal(); }}) {
+  add_methods();
+}
+
+Result<int> Supervisor::run() {
+  TRY(boot());
+  run_loop();
+  return exit_status();
+}
+
+// Events wait for the loop, so that no effect destroys the object whose callback is reporting one.
+void Supervisor::post(lifecycle::Event event) {
+  events_.push_back(std::move(event));
+  draining_.fire_in(0ms);
+}
+
+void Supervisor::drain() {
+  while (!events_.empty()) {
+    const lifecycle::Event next = std::move(events_.front());
+    events_.pop_front();
+    // Traffic is read as late as this, so that nothing is unloaded on news that is a moment old.
+    const bool is_traffic = std::holds_alternative<event::Traffic>(next);
+    if (is_traffic || std::holds_alternative<event::Tick>(next) ||
+        std::holds_alternative<event::RoomMeasured>(next))
+      step(doors_.traffic());
+    if (!is_traffic) step(next);
+    if (const auto* ended = std::get_if<event::Ended>(&next)) fleet_.forget(ended->run);
+  }
+  draining_.cancel();
+  const auto deadline = machine_.deadline();
+  deadline ? deadline_.fire_at(*deadline) : deadline_.cancel();
+  status_line_.update();
+  if (!fleet_.all().empty() && !plan_.spec.sidecars.empty()) http::prepare_probes();
+}
+
+void Supervisor::step(const lifecycle::Event& event) {
+  for (const auto& effect : machine_.step(event, monotonic_now())) {
+    std::visit([this](const auto& wanted) { carry_out(wanted); }, effect);
+  }
+}
+
+void Supervisor::report_guests() {
+  post(event::Guests{sessions_->count() + (provisioner_ ? 1 : 0)});
+}
+
+void Supervisor::stop_by_signal(int signal) {
+  if (machine_.phase() >= lifecycle::Phase::stopping) return;
+  stop_signal_ = signal;
+  log::info(signal == SIGINT ? "stopping; Ctrl-C again kills" : "stopping");
+  post(event::Shutdown{});
+}
+
+void Supervisor::abort_start(const Error& error) {
+  if (stop_signal_ == 0) start_error_ = error;
+  post(event::Shutdown{});
+}
+
+void Supervisor::watch_stop() {
+  if (backend_.outage() < 5s) return stop_watch_.fire_in(1s);
+  log::warning("systemd cannot be reached, so it is left to stop the scopes once this process is gone");
+  std::_Exit(EXIT_SUCCESS);  // Destructors would kill the children without their grace.
+}
+
+Result<int> Supervisor::exit_status() const {
+  if (start_error_) return Failed(*start_error_);
+  const auto& hosted = fleet_.hosted_outcome();
+  const bool has_own_command = !options_.command.empty();
+  if (!problem_) {
+    if (has_own_command && hosted) return hosted->shell_status();
+    // A command that never ran, or a start that was interrupted, is no success.
+    return stop_signal_ != 0 && !announced_ && (has_own_command || stop_signal_ != SIGTERM)
+               ? 128 + stop_signal_
+               : 0;
+  }
+  if (!problem_->has_report) return fail("{}", problem_->message);
+
+  const bool passes_status = problem_->service == lifecycle::hosted_server_name && hosted &&
+                             (has_own_command || !host::under_unit());
+  if (passes_status && has_own_command) {
+    if (hosted->spawn_error || hosted->oom_killed) log::error("the command " + hosted->describe());
+    return hosted->shell_status();
+  }
+  reports_.log_latest(problem_->service);
+  const Error cause{fmt::format("{} {}: {}", plan_.spec.name, announced_ ? "has stopped" : "did not start",
+                                reports_.headline(problem_->service))};
+  if (!passes_status) return Failed(cause);
+  log::error(cause.message);
+  return std::max(hosted->shell_status(), 1);
+}
+
+}  // namespace sidecard::supervisor
