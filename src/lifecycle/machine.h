@@ -101,6 +101,7 @@ class Machine {
   std::vector<Service> services_;
   std::map<std::string, size_t> index_;
   std::vector<size_t> start_order_;  // Dependencies first.
+  bool links_are_stale_ = false;
   RunId last_run_ = 0;
   size_t guests_ = 0;
   std::optional<PendingReload> reload_;

@@ -28,6 +28,10 @@ void Machine::reconcile() {
     if (service.callers_waiting) service.demanded = true;
   }
   find_obstacles();
+  while (links_are_stale_) {
+    link_services();
+    find_obstacles();
+  }
   pass_on_demand();
   for (const size_t index : std::views::reverse(start_order_)) retire_unwanted(services_[index]);
   for (const size_t index : start_order_) {

@@ -61,6 +61,7 @@ bool Machine::roll_back(Service& service, const Problem& problem) {
     return true;
   }
   if (!service.fallback) return false;
+  links_are_stale_ = links_are_stale_ || service.spec().after != service.fallback->spec.after;
   service.definition = *std::exchange(service.fallback, std::nullopt);
   for (Run& run : service.runs) {
     if (run.stage <= Run::Stage::serving) run.outdated = needs_restart(run.definition, service.definition);
@@ -92,6 +93,7 @@ void Machine::finish_reload() {
 
 // A rollback can mix two files' `after` lists into a cycle. The edge that would close one is left out.
 void Machine::link_services() {
+  links_are_stale_ = false;
   index_.clear();
   start_order_.clear();
   for (size_t index = 0; index < services_.size(); ++index) index_[services_[index].name()] = index;

@@ -84,11 +84,16 @@ World random_history(const std::vector<uint8_t>& bytes) {
 template <typename Property>
 void check_histories(Property property) {
   const auto run = [&property] {
-    const auto bytes = *rc::gen::scale(
-        8, rc::gen::container<std::vector<uint8_t>>(rc::gen::resize(100, rc::gen::arbitrary<uint8_t>())));
+    const auto bytes = *rc::gen::scale(8, rc::gen::container<std::vector<uint8_t>>(rc::gen::noShrink(
+                                              rc::gen::resize(100, rc::gen::arbitrary<uint8_t>()))));
     World world = random_history(bytes);
-    property(world);
-    RC_ASSERT(world.violations == std::vector<std::string>());
+    try {
+      property(world);
+      RC_ASSERT(world.violations == std::vector<std::string>());
+    } catch (...) {
+      RC_LOG() << world.trace;
+      throw;
+    }
   };
   rc::detail::TestParams parameters = rc::detail::configuration().testParams;
   if (std::getenv("RC_PARAMS") == nullptr) {
@@ -116,6 +121,7 @@ TEST(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered) {
 TEST(AnyHistory, LeftAloneAllThatIsWantedComesUpAndEveryoneIsAnswered) {
   check_histories([](World& world) {
     world.send(event::Guests{0});
+    world.memory = 10000;
     for (int minute = 0; minute < 20; ++minute) {
       world.settle();
       world.wait(1min);

@@ -40,7 +40,21 @@ void World::send(const Event& event) {
   if (const auto* count = std::get_if<event::Guests>(&event)) guests = count->count;
   std::vector<Event> follow_ups;
   for (const Effect& effect : machine.step(event, now)) apply(effect, follow_ups);
+  record(event);
   for (const Event& follow_up : follow_ups) send(follow_up);
+}
+
+void World::record(const Event& event) {
+  constexpr std::array names{"provisioned", "ready",   "unfit",   "exited", "ended",  "probed",   "operate",
+                             "reload",      "traffic", "drained", "room",   "guests", "shutdown", "tick"};
+  if (trace.size() > 20000) return;
+  trace += names.at(event.index());
+  for (const Service& each : machine.services()) {
+    trace += " " + each.name() + (each.dependencies.empty() ? "" : "<");
+    for (const size_t dependency : each.dependencies) trace += machine.services()[dependency].name();
+    trace += "=" + state(each.name());
+  }
+  trace += "\n";
 }
 
 void World::apply(const Effect& effect, std::vector<Event>& follow_ups) {

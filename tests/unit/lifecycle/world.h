@@ -68,8 +68,10 @@ class World {
   int announcements = 0;
   std::optional<effect::Finished> finished;
   std::vector<std::string> violations;
+  std::string trace;  // The states after each event, to explain a property that fails.
 
  private:
+  void record(const Event& event);
   void apply(const Effect& effect, std::vector<Event>& follow_ups);
   void spawn(const effect::Spawn& spawn);
   void stop(RunId run);
