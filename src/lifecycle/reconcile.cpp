@@ -133,7 +133,7 @@ bool Machine::may_start(const Service& service) const {
     // Once the server is up, a sidecar that is down does not keep the hosted server from coming back.
     const bool comes_first =
         other.reloading || (phase_ == Phase::starting && !other.definition.is_on_demand());
-    return service.definition.is_hosted() && comes_first && !other.is_current();
+    return service.definition.is_hosted() && comes_first && other.is_wanted() && !other.is_current();
   });
 }
 
