@@ -39,8 +39,9 @@ Result<> Supervisor::open_ports(const Plan& plan) {
 }
 
 void Supervisor::provision(const Plan& plan, Prepared done) {
-  const auto finished = [this, spec = plan.spec,
+  const auto finished = [this, spec = plan.spec, site = plan.site,
                          done = std::move(done)](Result<provision::Provisioned> provisioned) {
+    if (provisioned) provisioned->lease = tidier_.watch(std::move(provisioned->lease), spec, site);
     // Later, because the provisioner owns this function.
     defer([this, spec, done, provisioned = std::move(provisioned)] {
       provisioner_.reset();

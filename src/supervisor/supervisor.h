@@ -9,6 +9,7 @@
 #include "control/server.h"
 #include "lifecycle/machine.h"
 #include "provision/provisioner.h"
+#include "provision/tidier.h"
 #include "supervisor/signals.h"
 #include "supervisor/status_line.h"
 #include "supervisor/supervise.h"
@@ -88,6 +89,7 @@ class Supervisor {
   Reports reports_{plan_.spec.name};
   std::unique_ptr<Sessions> sessions_;
   std::unique_ptr<provision::Provisioner> provisioner_;
+  provision::Tidier tidier_{*resources_.launcher};
   StatusSource status_;
   Notifier notifier_{[this] { status_line_.update_with_memory(); }};
   StatusLine status_line_{machine_, backend_, *sessions_, status_, notifier_};
