@@ -24,6 +24,12 @@ Result<> check_key_depth(std::string_view text, const std::string& file) {
   return {};
 }
 
+std::string_view cure_for(std::string_view syntax_error) {
+  if (syntax_error.ends_with("utf-8 sequence")) return "; save the file as UTF-8";
+  if (syntax_error.ends_with("value type")) return R"(; text needs straight quotes, as in "text")";
+  return {};
+}
+
 Position position_of(const toml::source_region& region) {
   return {std::max(region.begin.line, 1U), std::max(region.begin.column, 1U)};
 }
@@ -58,7 +64,8 @@ Result<Value> parse_document(std::string_view text, const std::string& file) {
     return to_value(toml::parse(text));
   } catch (const toml::parse_error& error) {
     const Position at = position_of(error.source());
-    return fail("{}:{}:{}: not valid TOML: {}", file, at.line, at.column, printable(error.description()));
+    return fail("{}:{}:{}: not valid TOML: {}{}", file, at.line, at.column, printable(error.description()),
+                cure_for(error.description()));
   }
 }
 
