@@ -1,0 +1,99 @@
+#include "keepalive.h"
+
+namespace sidecard::test {
+namespace {
+
+class HostEvent : public KeepAliveTest {
+ protected:
+  // The sidecar keeps its process and its output, and the supervisor can still replace it.
+  void expect_to_survive(const std::string& command) const {
+    const Server server("host", model());
+    server.start();
+    const pid_t supervisor = server.supervisor_pid();
+    const pid_t pid = model_pid();
+
+    sh(command);
+
+    ASSERT_TRUE(eventually([] { return run("busctl status org.freedesktop.systemd1").ok(); }));
+    EXPECT_EQ(http_post(url + "/print", "still here").body, std::to_string(pid));
+    EXPECT_TRUE(server.logs("still here"));
+    EXPECT_EQ(server.state(), "ready");
+    kill(pid, SIGKILL);
+    EXPECT_TRUE(recovers(server));
+    EXPECT_EQ(server.supervisor_pid(), supervisor);
+  }
+};
+
+TEST_F(HostEvent, DaemonReload) {
+  expect_to_survive("systemctl daemon-reload");
+}
+
+TEST_F(HostEvent, DaemonReexec) {
+  expect_to_survive("systemctl daemon-reexec");
+}
+
+TEST_F(HostEvent, JournaldRestart) {
+  expect_to_survive("systemctl restart systemd-journald");
+}
+
+TEST_F(HostEvent, LostBus) {
+  expect_to_survive("systemctl restart dbus.service && systemctl restart systemd-logind.service");
+}
+
+TEST_F(HostEvent, ClientsThatStallFloodOrSendRubbishDelayNobody) {
+  const Server server("host", model());
+  server.start();
+  write_file(scratch("clients.py"), R"(
+import contextlib, signal, socket
+
+def client(data):
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect("/run/sidecard/host/control")
+    connection.settimeout(0.5)
+    with contextlib.suppress(OSError):
+        connection.sendall(data)
+    return connection
+
+request = b'{"method": "org.varlink.service.GetInfo"}\0'
+rubbish = [b"\xff\xfe\0", b"[]\0", b'{"method": 7}\0', b"[" * 100_000 + b"\0", b"x" * (17 << 20)]
+held = [client(data) for data in [b"", request[:9], request * 50_000, *rubbish]]
+held += [client(b"") for _ in range(100)]
+print("all connected", flush=True)
+signal.pause()
+)");
+  Process clients("python3 " + scratch("clients.py"));
+  ASSERT_TRUE(clients.prints("all connected")) << clients.err();
+
+  EXPECT_EQ(server.state(), "ready");
+  kill(model_pid(), SIGKILL);
+  EXPECT_TRUE(recovers(server));
+  EXPECT_EQ(server.property("NRestarts"), "0");
+}
+
+// /var/tmp outlasts the reboot, and these ports are outside the range of free_port().
+const std::string reboot_events = "/var/tmp/reboot-events";
+
+std::string reboot_config() {
+  const auto recorded = [](const std::string& name, uint16_t port) {
+    return fake_sidecar_table(name, port, {"--events", reboot_events, "--name", name, "--term-delay", "0.5"});
+  };
+  return recorded("base", 8801) + recorded("top", 8802) + "after = ['base']\n";
+}
+
+TEST(OrderBeforeReboot, AnEnabledServerRuns) {
+  Server server("reboot", reboot_config());
+  ASSERT_TRUE(succeeded(server.systemctl("enable --now")));
+  server.keep();
+}
+
+TEST(OrderAfterReboot, ItStoppedInOrderAndIsBack) {
+  const Server server("reboot", reboot_config());
+  EXPECT_TRUE(server.reaches("top", "ready"));
+
+  const std::string start = "base start\nbase ready\ntop start\ntop ready\n";
+  EXPECT_EQ(file_text(reboot_events), start + "top term\ntop exit\nbase term\nbase exit\n" + start);
+  EXPECT_TRUE(succeeded(server.systemctl("disable")));
+}
+
+}  // namespace
+}  // namespace sidecard::test
