@@ -1,1 +1,4 @@
-sources = files()
+sources = files(
+  'loop_test.cpp',
+  'text_test.cpp',
+)

@@ -1,1 +1,4 @@
-sources = files()
+sources = files(
+  'framing_test.cpp',
+  'server_test.cpp',
+)
