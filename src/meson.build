@@ -16,6 +16,7 @@ foreach layer : ['base', 'config', 'lifecycle', 'host', 'http', 'provision', 're
     library = static_library(layer, sources, dependencies: [layers, uses])
     layers = declare_dependency(link_with: library, dependencies: [layers, uses])
   endif
+  set_variable(layer + '_layer', layers)
 endforeach
 
 subdir('cli')
