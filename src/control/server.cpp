@@ -23,8 +23,9 @@ constexpr size_t most_connections_per_member = 2048;
 struct Peer {
   uid_t uid = 0;
   std::vector<gid_t> groups;
+  bool renounced = false;
 
-  [[nodiscard]] bool is_owner() const { return uid == 0 || uid == geteuid(); }
+  [[nodiscard]] bool is_owner() const { return !renounced && (uid == 0 || uid == geteuid()); }
 };
 
 std::optional<Peer> identify(int socket) {
@@ -45,7 +46,8 @@ Json service_error(const std::string& name, const Json& parameters = Json::objec
 
 class PendingCall final : public Call {
  public:
-  PendingCall(std::weak_ptr<Connection> connection, Peer peer, Json message, std::vector<Fd> descriptors)
+  PendingCall(std::weak_ptr<Connection> connection, std::shared_ptr<Peer> peer, Json message,
+              std::vector<Fd> descriptors)
       : connection_(std::move(connection)),
         peer_(std::move(peer)),
         parameters_(message["parameters"].is_null() ? Json::object() : std::move(message["parameters"])),
@@ -54,8 +56,9 @@ class PendingCall final : public Call {
         oneway_(message["oneway"] == true) {}
 
   [[nodiscard]] const Json& parameters() const override { return parameters_; }
-  [[nodiscard]] uid_t caller() const override { return peer_.uid; }
-  [[nodiscard]] bool from_owner() const override { return peer_.is_owner(); }
+  [[nodiscard]] uid_t caller() const override { return peer_->uid; }
+  [[nodiscard]] bool from_owner() const override { return peer_->is_owner(); }
+  void renounce_ownership() override { peer_->renounced = true; }
   std::vector<Fd> take_descriptors() override { return std::exchange(descriptors_, {}); }
 
   void notify(const Json& parameters) override {
@@ -81,7 +84,7 @@ class PendingCall final : public Call {
 
  private:
   std::weak_ptr<Connection> connection_;
-  Peer peer_;
+  std::shared_ptr<Peer> peer_;
   Json parameters_;
   std::vector<Fd> descriptors_;
   bool more_;
@@ -110,7 +113,7 @@ class VarlinkServer final : public Server {
   };
 
   [[nodiscard]] bool allows(const Peer& peer, Access access) const {
-    if (peer.is_owner()) return true;
+    if (peer.is_owner() || (peer.renounced && access == Access::member)) return true;
     return access == Access::member && access_group_ && std::ranges::count(peer.groups, *access_group_) > 0;
   }
 
@@ -131,10 +134,11 @@ class VarlinkServer final : public Server {
     if (!peer.is_owner() && connections_by_user_[peer.uid] >= most_connections_per_member) return;
     ++connections_by_user_[peer.uid];
     const auto entry = connections_.emplace(connections_.end());
-    const auto called = [this, entry, peer](Json message, std::vector<Fd> descriptors) {
+    const auto called = [this, entry, shared = std::make_shared<Peer>(peer)](Json message,
+                                                                             std::vector<Fd> descriptors) {
       const std::string method = message["method"].is_string() ? message["method"] : "";
-      dispatch(method, peer,
-               std::make_shared<PendingCall>(*entry, peer, std::move(message), std::move(descriptors)));
+      dispatch(method, *shared,
+               std::make_shared<PendingCall>(*entry, shared, std::move(message), std::move(descriptors)));
     };
     const auto closed = [this, entry, uid = peer.uid] {
       --connections_by_user_[uid];

@@ -25,6 +25,8 @@ class Call {
   [[nodiscard]] virtual uid_t caller() const = 0;
   // Whether the caller is root or the supervisor's own user.
   [[nodiscard]] virtual bool from_owner() const = 0;
+  // From now on, the connection has only the rights of a member of access_group.
+  virtual void renounce_ownership() = 0;
   // The descriptors that came with the message.
   virtual std::vector<Fd> take_descriptors() = 0;
 

@@ -28,13 +28,6 @@ bool outputs_are_one_file() {
          out.st_ino == err.st_ino;
 }
 
-// The child opens its pipes again when it uses /dev/stdout. Others cannot reach them: they have no path.
-Result<Pipe> make_pipe_for_any_user() {
-  Pipe pipe = TRY(make_pipe());
-  if (fchmod(pipe.read.get(), 0666) < 0) return fail_errno("cannot share a pipe");
-  return pipe;
-}
-
 Result<Fd> duplicate_descriptor(const Fd& fd) {
   Fd copy(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
   if (!copy) return fail_errno("cannot duplicate a descriptor");
@@ -245,6 +238,12 @@ void Forwarder::copy_window_size() const {
 void Forwarder::restore_terminal() {
   if (saved_mode_) tcsetattr(STDIN_FILENO, TCSANOW, &*saved_mode_);
   saved_mode_.reset();
+}
+
+Result<Pipe> make_pipe_for_any_user() {
+  Pipe pipe = TRY(make_pipe());
+  if (fchmod(pipe.read.get(), 0666) < 0) return fail_errno("cannot share a pipe");
+  return pipe;
 }
 
 bool is_pty(int fd) {

@@ -61,6 +61,9 @@ class Forwarder {
 // account's property if it was `owner`'s, so that the child can open /dev/stdout.
 void attach_descriptors(Launch& launch, const std::vector<int>& descriptors, uid_t owner);
 
+// A child opens its pipes again when it uses /dev/stdout. Others cannot reach them: they have no path.
+Result<Pipe> make_pipe_for_any_user();
+
 // The child's side of a pty.
 bool is_pty(int fd);
 

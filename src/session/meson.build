@@ -1,1 +1,14 @@
-sources = files()
+sources = files(
+  'capture.cpp',
+  'execution.cpp',
+  'executor.cpp',
+  'kernel.cpp',
+  'link.cpp',
+  'mcp_server.cpp',
+  'mcp_stdio.cpp',
+  'mcp_tool.cpp',
+  'transcript.cpp',
+  'turn_queue.cpp',
+)
+
+configure_file(input: embedded_template, output: 'driver.h', configuration: {'NAME': 'driver', 'TEXT': fs.read('driver.py')})

@@ -13,10 +13,18 @@ sources = files(
   'readiness.cpp',
   'reports.cpp',
   'rollout.cpp',
+  'session_launch.cpp',
+  'sessions.cpp',
   'signals.cpp',
   'status.cpp',
   'status_line.cpp',
   'summary.cpp',
   'supervise.cpp',
   'supervisor.cpp',
+)
+
+configure_file(
+  input: embedded_template,
+  output: 'sessions_interface.h',
+  configuration: {'NAME': 'sessions_interface', 'TEXT': fs.read('io.sidecard.Sessions.varlink')},
 )

@@ -34,15 +34,17 @@ User::User(std::string name, Manager manager) : name_(std::move(name)), manager_
 }
 
 std::string User::runs(const std::string& command) const {
-  std::string login = fmt::format("HOME={0} USER={1} LOGNAME={1} PATH=\"$PATH\" LANG=C.UTF-8 TERM=xterm", home(), name_);
+  std::string login =
+      fmt::format("HOME={0} USER={1} LOGNAME={1} PATH=\"$PATH\" LANG=C.UTF-8 TERM=xterm", home(), name_);
   std::string enter;
   if (manager_ == Manager::lingering) {
     login += fmt::format(" XDG_RUNTIME_DIR=/run/user/{}", uid_);
     // As after a login, the process is in the user's slice but outside the user manager's subtree.
     enter = fmt::format("systemd-run --quiet --scope --collect --slice=user-{}.slice -- ", uid_);
   }
-  return fmt::format("{0}env -i -C {1} {2} setpriv --reuid={3} --regid={3} --init-groups bash -o pipefail -c {4}",
-                     enter, home(), login, name_, shell_quote(command));
+  return fmt::format(
+      "{0}env -i -C {1} {2} setpriv --reuid={3} --regid={3} --init-groups bash -o pipefail -c {4}", enter,
+      home(), login, name_, shell_quote(command));
 }
 
 std::string unit_property(const std::string& unit, const std::string& property) {

@@ -25,7 +25,8 @@ std::string fake_sidecar_table(const std::string& name, uint16_t port,
   std::ranges::transform(variable, variable.begin(),
                          [](unsigned char c) { return std::isalnum(c) != 0 ? std::toupper(c) : '_'; });
   return fmt::format(
-      "\n[[sidecars]]\nname = \"{}\"\ncommand = {}\nuse_env_python = false\nurl_env_var = \"{}\"\nport = {}\n",
+      "\n[[sidecars]]\nname = \"{}\"\ncommand = {}\nuse_env_python = false\nurl_env_var = \"{}\"\nport = "
+      "{}\n",
       name, to_text(command), variable, port);
 }
 
@@ -39,8 +40,9 @@ Server::~Server() {
   if (kept_) return;
   try {
     const std::string home = user_ ? user_->home() + "/.cache/mcp-envs/" : "/var/lib/sidecard/";
-    run(as_owner(fmt::format("{}; {}; rm -rf {} {}", systemctl_command("stop"), systemctl_command("reset-failed"),
-                             shell_quote(config_path()), shell_quote(home + name_))));
+    run(as_owner(fmt::format("{}; {}; rm -rf {} {}", systemctl_command("stop"),
+                             systemctl_command("reset-failed"), shell_quote(config_path()),
+                             shell_quote(home + name_))));
   } catch (const std::exception& error) {
     // The fixture then fails the test over what is left.
     std::puts(error.what());
@@ -80,7 +82,8 @@ std::string Server::property(const std::string& name) const {
 }
 
 Outcome Server::sidecard(const std::string& verb, const std::string& arguments) const {
-  return run(as_owner(fmt::format("sidecard {} {} {}", verb, shell_quote(name_), arguments)), {}, 3 * patience);
+  return run(as_owner(fmt::format("sidecard {} {} {}", verb, shell_quote(name_), arguments)), {},
+             3 * patience);
 }
 
 Json Server::status() const {

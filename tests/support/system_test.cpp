@@ -29,7 +29,8 @@ void SystemTest::check_and_clean_up() const {
     ADD_FAILURE() << "left behind:\n" << leftovers();
     run("systemctl kill --signal=KILL 'sidecard*'; systemctl stop 'sidecard*'");
   }
-  if (HasFailure()) std::cout << "--- journal\n" << journal_since(started_usec_, "-o short-precise -n 80") << "\n";
+  if (HasFailure())
+    std::cout << "--- journal\n" << journal_since(started_usec_, "-o short-precise -n 80") << "\n";
   std::filesystem::remove_all(scratch_);
 }
 

@@ -8,7 +8,7 @@ foreach layer : ['base', 'config', 'lifecycle', 'host', 'provision', 'relay', 'c
       layer + '-test',
       sources,
       include_directories: '..',
-      dependencies: [layers, gtest, gmock, rapidcheck, uses],
+      dependencies: [get_variable(layer + '_layer'), gtest, gmock, rapidcheck, uses],
     )
     test(layer, program, protocol: 'gtest', timeout: 300)
   endif

@@ -41,7 +41,8 @@ class Connection {
     const size_t start = head.find(' ') + 1;
     const std::string target = head.substr(start, head.find(' ', start) - start);
     const size_t mark = target.find('?');
-    return {target.substr(0, mark), mark == std::string::npos ? "" : target.substr(mark + 1), std::move(body)};
+    return {target.substr(0, mark), mark == std::string::npos ? "" : target.substr(mark + 1),
+            std::move(body)};
   }
 
   void send_reply(const Reply& reply, bool last) const {

@@ -5,7 +5,8 @@
 
 namespace fake {
 
-inline constexpr const char* manual = R"(A stand-in for a model service. It listens on SIDECAR_HOST and SIDECAR_PORT.
+inline constexpr const char* manual =
+    R"(A stand-in for a model service. It listens on SIDECAR_HOST and SIDECAR_PORT.
 
 Flags, in the order in which they take effect:
   --events FILE      append "NAME start", "NAME ready", "NAME term" and "NAME exit" lines to FILE

@@ -1,1 +1,9 @@
-sources = files()
+sources = files(
+  'discovery_test.cpp',
+  'foreground_test.cpp',
+  'main_job_test.cpp',
+  'shutdown_test.cpp',
+  'start_failure_test.cpp',
+  'trust_test.cpp',
+  'unit_test.cpp',
+)

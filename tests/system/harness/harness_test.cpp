@@ -33,8 +33,8 @@ TEST_F(Harness, GivesAUserAManager) {
 TEST_F(Harness, FakeSidecarLoadsServesAndLeavesAWorker) {
   const uint16_t port = free_port();
   const std::string url = local_url(port);
-  Process sidecar(fmt::format("fake-sidecar --port {} --loading 503 --load-until {} --worker --events {}", port,
-                              scratch("loaded"), scratch("events")));
+  Process sidecar(fmt::format("fake-sidecar --port {} --loading 503 --load-until {} --worker --events {}",
+                              port, scratch("loaded"), scratch("events")));
   ASSERT_TRUE(eventually([&] { return http_get(url + "/health").status == 503; }));
   write_file(scratch("loaded"), "");
   ASSERT_TRUE(eventually([&] { return http_get(url + "/health").status == 200; }));

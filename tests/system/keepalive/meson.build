@@ -1,1 +1,8 @@
-sources = files()
+sources = files(
+  'host_test.cpp',
+  'liveness_test.cpp',
+  'operating_test.cpp',
+  'real_servers_test.cpp',
+  'reload_test.cpp',
+  'restart_test.cpp',
+)

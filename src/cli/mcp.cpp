@@ -1,0 +1,27 @@
+#include <cstdlib>
+
+#include "cli/command.h"
+#include "session/executor.h"
+#include "session/mcp_stdio.h"
+
+namespace sidecard::cli {
+namespace {
+
+Result<int> serve_mcp(const std::string& server) {
+  const std::string name = TRY(server_name(server));
+  const auto executor = TRY(session::Executor::open(name));
+  TRY(session::serve_mcp_on_stdio(executor->offer(), *executor));
+  executor->close();
+  return EXIT_SUCCESS;
+}
+
+const Registration mcp_command(62, [] {
+  const auto server = std::make_shared<std::string>();
+  return Command{.name = "mcp",
+                 .summary = "Serve MCP on standard input and output, with one lasting kernel",
+                 .arguments = {server_argument(*server)},
+                 .run = [server] { return serve_mcp(*server); }};
+});
+
+}  // namespace
+}  // namespace sidecard::cli

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json_fwd.h"
+#include "base/quantity.h"
+#include "base/result.h"
+
+namespace sidecard::session {
+
+struct Request {
+  std::string code;
+  std::string description;
+  std::optional<double> timeout_s;  // Positive. Absent: the server's default.
+};
+
+struct ToolCall {
+  std::string tool_name;
+  std::string args;  // Both are the text of a JSON object.
+  std::string result;
+  double duration_ms = 0;
+  std::optional<std::string> error;
+  double timestamp = 0;
+};
+
+// What came of a request.
+struct Execution {
+  std::string description;
+  std::string out;
+  std::string err;
+  Duration time{};
+  std::optional<std::string> error;
+  bool error_is_printed = false;  // It is an exception, whose traceback is in `err`.
+  std::vector<ToolCall> tool_calls;
+};
+
+Json as_json(const Execution& execution);
+
+// The JSON Schema of that.
+Json execution_schema();
+
+struct Tool {
+  std::string signature;
+  std::string summary;
+};
+
+// Runs code in a lasting kernel. No callback comes from inside the call that takes it.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  // One at a time.
+  virtual void execute(Request request, std::function<void(const Execution&)> done) = 0;
+  // Ends the current execution early. Its `done` still comes.
+  virtual void cancel() = 0;
+  virtual void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) = 0;
+};
+
+}  // namespace sidecard::session

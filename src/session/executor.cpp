@@ -1,0 +1,212 @@
+#include "session/executor.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace sidecard::session {
+namespace {
+
+// Importing the tools does not count against an execution's timeout, but it cannot take forever.
+Duration kernel_start_limit(const Policy& policy) {
+  return std::max<Duration>(policy.max_timeout, 120s);
+}
+
+Duration timeout_for(const Request& request, const Policy& policy) {
+  const double wanted = request.timeout_s.value_or(to_seconds(policy.default_timeout));
+  return from_seconds(std::min(wanted, to_seconds(policy.max_timeout)));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Executor>> Executor::open(const std::string& server) {
+  std::unique_ptr<Link> link = TRY(Link::connect(server));
+  Offer offer = TRY(link->describe());
+  TRY(link->give_up_root(offer));
+  return std::unique_ptr<Executor>(new Executor(std::move(link), std::move(offer)));
+}
+
+Executor::Executor(std::unique_ptr<Link> link, Offer offer)
+    : link_(std::move(link)),
+      offer_(std::move(offer)),
+      transcript_(offer_.policy.output_truncation_threshold),
+      start_timer_([this] {
+        start_error_ = "it was not ready after " + format_duration(kernel_start_limit(offer_.policy));
+        link_->signal(SIGKILL, Link::Target::process_group);
+      }),
+      timeout_timer_([this] {
+        const Duration timeout = timeout_for(job_->request, offer_.policy);
+        stop(fmt::format("timed out after {}{}", format_duration(timeout),
+                         timeout == offer_.policy.max_timeout ? " (max_timeout)" : ""));
+      }),
+      kill_timer_([this] {
+        job_->killed = true;
+        link_->signal(SIGKILL, Link::Target::process_group);
+      }) {}
+
+void Executor::execute(Request request, std::function<void(const Execution&)> done) {
+  job_ = Job{.request = std::move(request), .done = std::move(done), .may_retry = ready_};
+  need_kernel();
+}
+
+void Executor::list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) {
+  if (offer_.tools.empty()) return defer([done] { done(std::vector<Tool>()); });
+  tool_listeners_.push_back(std::move(done));
+  need_kernel();
+}
+
+void Executor::need_kernel() {
+  if (kernel_) return on_ready();
+  if (const Result<> started = start_kernel(); !started) on_start_failed(started.error().message);
+}
+
+Result<> Executor::start_kernel() {
+  offer_ = TRY(link_->describe());
+  std::unique_ptr<Kernel> kernel = TRY(Kernel::open(offer_.tools, offer_.tools_directory, kernel_events()));
+  const std::vector<Fd> ends = kernel->take_child_ends();
+  std::vector<int> descriptors(ends.size());
+  std::ranges::transform(ends, descriptors.begin(), &Fd::get);
+  TRY(link_->run(Link::Kind::kernel, Kernel::command(offer_.python), descriptors,
+                 {.started =
+                      [this] {
+                        spawned_ = true;
+                        start_timer_.fire_in(kernel_start_limit(offer_.policy));
+                        on_ready();
+                      },
+                  .turn = [this] { on_turn(); },
+                  .ended = [this](const Result<Ending>& ending) { on_ended(ending); }}));
+  kernel_ = std::move(kernel);
+  tools_.clear();
+  return {};
+}
+
+Kernel::Events Executor::kernel_events() {
+  return {
+      .tool =
+          [this](Tool tool) {
+            if (!ready_) tools_.push_back(std::move(tool));
+          },
+      .ready =
+          [this] {
+            ready_ = true;
+            on_ready();
+          },
+      .failed = [this](const std::string& error) { start_error_ = "its tools cannot be loaded: " + error; },
+      .started = [this] { on_started(); },
+      .output = [this](int descriptor, std::string_view bytes) { transcript_.add_output(descriptor, bytes); },
+      .tool_call = [this](ToolCall call) { transcript_.add_tool_call(std::move(call)); },
+      .finished = [this](std::optional<std::string> error) { on_finished(std::move(error)); }};
+}
+
+// Serves whatever waits for the kernel, if that is ready.
+void Executor::on_ready() {
+  if (!spawned_ || !ready_) return;
+  start_timer_.cancel();
+  for (auto& listener : std::exchange(tool_listeners_, {}))
+    defer([listener, tools = tools_] { listener(tools); });
+  if (job_ && job_->stage == Stage::needs_kernel) ask_for_turn();
+}
+
+void Executor::on_start_failed(const std::string& error) {
+  const Error failure{"no kernel could be started: " + error};
+  for (auto& listener : std::exchange(tool_listeners_, {}))
+    defer([listener, failure] { listener(Failed(failure)); });
+  if (job_) finish(failure.message);
+}
+
+void Executor::on_ended(const Result<Ending>& ending) {
+  spawned_ = false;
+  kernel_->drain();
+  kernel_.reset();
+  start_timer_.cancel();
+  const std::optional<std::string> start_error = std::exchange(start_error_, {});
+  if (closing_) return quit_loop();
+  if (!std::exchange(ready_, false)) {
+    if (!ending) return on_start_failed(ending.error().message);
+    return on_start_failed(start_error.value_or("it " + ending->description));
+  }
+
+  const bool killed = job_ && job_->killed;
+  const std::string how = killed   ? "ignored an interrupt and was killed"
+                          : ending ? ending->description
+                                   : fmt::format("was lost ({})", ending.error().message);
+  lost_kernel_ = how;
+  if (job_ && job_->stop_reason) {
+    finish(
+        fmt::format("the execution {}, and the kernel {}; its variables are lost", *job_->stop_reason, how));
+  } else if (job_ && (job_->stage == Stage::running || !std::exchange(job_->may_retry, false))) {
+    finish(fmt::format("the kernel {}; its variables are lost", how));
+  } else if (job_) {  // None of its code has run.
+    job_->stage = Stage::needs_kernel;
+    timeout_timer_.cancel();
+  }
+  if (job_ || !tool_listeners_.empty()) need_kernel();
+}
+
+void Executor::ask_for_turn() {
+  job_->stage = Stage::queued;
+  if (link_->request_turn(offer_.policy)) on_turn();
+}
+
+void Executor::on_turn() {
+  if (!job_ || job_->stage != Stage::queued) return;
+  if (const std::optional<std::string> how = std::exchange(lost_kernel_, {})) {
+    transcript_.add_note(
+        fmt::format("This is a new kernel, without the earlier variables: the last one {}.", *how));
+  }
+  job_->stage = Stage::sent;
+  job_->began = monotonic_now();
+  timeout_timer_.fire_in(timeout_for(job_->request, offer_.policy));
+  kernel_->execute(job_->request.code);
+}
+
+void Executor::on_started() {
+  if (!job_ || job_->stage != Stage::sent) return;
+  job_->stage = Stage::running;
+  if (job_->stop_reason) link_->signal(SIGINT, Link::Target::process_group);
+}
+
+void Executor::on_finished(std::optional<std::string> error) {
+  if (!job_ || job_->stage != Stage::running || job_->killed) return;
+  if (!job_->stop_reason) return finish(std::move(error), true);
+  finish(fmt::format("the execution {} and was interrupted; the kernel keeps its variables",
+                     *job_->stop_reason));
+}
+
+void Executor::cancel() {
+  if (!job_) return;
+  if (job_->stage >= Stage::sent) return stop("was cancelled");
+  finish("the execution was cancelled before it began");
+}
+
+void Executor::stop(std::string reason) {
+  if (job_->stop_reason) return;
+  job_->stop_reason = std::move(reason);
+  kill_timer_.fire_in(offer_.policy.interrupt_grace);
+  // The whole group, as Ctrl-C would: os.system() ignores SIGINT while it waits for its command.
+  if (job_->stage == Stage::running) link_->signal(SIGINT, Link::Target::process_group);
+}
+
+void Executor::finish(std::optional<std::string> error, bool is_printed) {
+  Job job = *std::exchange(job_, {});
+  timeout_timer_.cancel();
+  kill_timer_.cancel();
+  if (job.stage != Stage::needs_kernel) link_->release_turn();
+  Execution execution =
+      std::exchange(transcript_, Transcript(offer_.policy.output_truncation_threshold)).finish();
+  execution.description = std::move(job.request.description);
+  if (job.stage >= Stage::sent) execution.time = monotonic_now() - job.began;
+  execution.error = std::move(error);
+  execution.error_is_printed = is_printed;
+  defer([done = std::move(job.done), execution = std::move(execution)] { done(execution); });
+}
+
+void Executor::close() {
+  if (!kernel_ || !ready_ || job_) return;
+  closing_ = true;
+  kernel_->close();
+  Timer patience(quit_loop);
+  patience.fire_in(offer_.policy.interrupt_grace);
+  run_loop();
+}
+
+}  // namespace sidecard::session

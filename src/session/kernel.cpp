@@ -1,0 +1,179 @@
+#include "session/kernel.h"
+
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/json.h"
+#include "control/framing.h"
+#include "host/forwarder.h"
+#include "session/driver.h"
+
+namespace sidecard::session {
+namespace {
+
+std::optional<std::string> reported_error(const Json& message) {
+  const Json& error = message.at("error");
+  return error.is_null() ? std::nullopt : std::optional(error.get<std::string>());
+}
+
+std::string object_text(const Json& value) {
+  return to_text(value.get_ref<const Json::object_t&>());
+}
+
+}  // namespace
+
+void Kernel::Sender::open(Fd pipe) {
+  pipe_ = std::move(pipe);
+  set_nonblocking(pipe_.get());
+}
+
+void Kernel::Sender::send(std::string_view bytes) {
+  pending_ += bytes;
+  flush();
+}
+
+void Kernel::Sender::send_framed(std::string_view bytes) {
+  pending_ += fmt::format("{}\n", bytes.size());
+  send(bytes);
+}
+
+void Kernel::Sender::close_when_sent() {
+  closing_ = true;
+  flush();
+}
+
+void Kernel::Sender::flush() {
+  const ssize_t count = write(pipe_.get(), pending_.data() + sent_, pending_.size() - sent_);
+  if (count > 0) sent_ += count;
+  if (sent_ < pending_.size() && (count >= 0 || errno == EAGAIN)) {
+    if (!writable_) writable_ = IoWatch(pipe_.get(), EPOLLOUT, [this](uint32_t) { flush(); });
+    return;
+  }
+  pending_ = std::string();
+  sent_ = 0;
+  writable_ = {};
+  if (closing_) pipe_.reset();
+}
+
+Result<std::unique_ptr<Kernel>> Kernel::open(const std::vector<std::string>& tools,
+                                             const std::string& tools_directory, Events events) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::unique_ptr<Kernel> kernel(new Kernel(std::move(events)));
+  TRY(kernel->add_sender(kernel->program_));
+  TRY(kernel->add_output(STDOUT_FILENO));
+  TRY(kernel->add_output(STDERR_FILENO));
+  TRY(kernel->add_sender(kernel->requests_));
+  TRY(kernel->add_messages());
+  kernel->program_.send(embedded::driver);
+  kernel->program_.close_when_sent();
+  kernel->requests_.send_framed(to_text({{"tools", tools}, {"tools_directory", tools_directory}}));
+  return kernel;
+}
+
+std::vector<std::string> Kernel::command(const std::string& python) {
+  // -u also turns off the buffers of C's stdio, so that nothing printed is lost in a crash.
+  return {python, "-u", "-c",
+          "import sys; exec(compile(sys.stdin.buffer.read(), '<sidecard kernel>', 'exec'))"};
+}
+
+Result<> Kernel::add_sender(Sender& sender) {
+  Pipe pipe = TRY(host::make_pipe_for_any_user());
+  child_ends_.push_back(std::move(pipe.read));
+  sender.open(std::move(pipe.write));
+  return {};
+}
+
+Result<> Kernel::add_output(int descriptor) {
+  Pipe pipe = TRY(host::make_pipe_for_any_user());
+  child_ends_.push_back(std::move(pipe.write));
+  Source& source = outputs_.at(descriptor - 1);
+  source.fd = std::move(pipe.read);
+  set_nonblocking(source.fd.get());
+  source.readable =
+      IoWatch(source.fd.get(), EPOLLIN, [this, descriptor](uint32_t) { read_output(descriptor); });
+  return {};
+}
+
+Result<> Kernel::add_messages() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) < 0) {
+    return fail_errno("cannot create a socket pair");
+  }
+  child_ends_.emplace_back(ends[0]);
+  messages_.fd.reset(ends[1]);
+  messages_.readable = IoWatch(ends[1], EPOLLIN | EPOLLRDHUP, [this](uint32_t events) {
+    if (!read_message() && (events & EPOLLRDHUP) != 0) messages_.readable = {};
+  });
+  return {};
+}
+
+size_t Kernel::read_output(int descriptor) {
+  Source& source = outputs_.at(descriptor - 1);
+  std::array<char, 65536> buffer;
+  const ssize_t count = read(source.fd.get(), buffer.data(), buffer.size());
+  if (count == 0) source.readable = {};
+  if (count <= 0) return 0;
+  events_.output(descriptor, {buffer.data(), static_cast<size_t>(count)});
+  return count;
+}
+
+// Only what is there now: a thread in the background may never stop printing.
+void Kernel::drain_output() {
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    int waiting = 0;
+    ioctl(outputs_.at(descriptor - 1).fd.get(), FIONREAD, &waiting);
+    while (waiting > 0) {
+      const size_t count = read_output(descriptor);
+      waiting = count == 0 ? 0 : waiting - static_cast<int>(count);
+    }
+  }
+}
+
+void Kernel::drain() {
+  shutdown(messages_.fd.get(), SHUT_RD);  // A process that outlived the kernel can add no more.
+  while (read_message()) {
+  }
+  drain_output();
+}
+
+bool Kernel::read_message() {
+  std::array<char, size_t{192} << 10> packet;
+  const ssize_t count = recv(messages_.fd.get(), packet.data(), packet.size() - 1, MSG_DONTWAIT);
+  if (count <= 0) return false;
+  packet.at(count) = '\0';
+  control::Framing framing;
+  if (!framing.append({packet.data(), static_cast<size_t>(count) + 1})) return true;
+  try {
+    if (const Result<Json> message = framing.take()) deliver(*message);
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): not from the driver, so ignored.
+  }
+  return true;
+}
+
+void Kernel::deliver(const Json& message) {
+  const std::string event = message.at("event");
+  if (event == "started") {
+    events_.started();
+  } else if (event == "finished") {
+    drain_output();
+    events_.finished(reported_error(message));
+  } else if (event == "tool_call") {
+    events_.tool_call({.tool_name = message.at("tool_name"),
+                       .args = object_text(message.at("args")),
+                       .result = object_text(message.at("result")),
+                       .duration_ms = message.at("duration_ms"),
+                       .error = reported_error(message),
+                       .timestamp = message.at("timestamp")});
+  } else if (event == "tool") {
+    events_.tool({.signature = message.at("signature"), .summary = message.at("summary")});
+  } else if (event == "ready") {
+    events_.ready();
+  } else if (event == "failed") {
+    events_.failed(message.at("error"));
+  }
+}
+
+}  // namespace sidecard::session

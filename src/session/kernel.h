@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/loop.h"
+#include "session/execution.h"
+
+namespace sidecard::session {
+
+// Our ends of one kernel's descriptors, and the protocol that driver.py speaks on them. The kernel runs
+// foreign code, so whatever it sends may be nonsense, which is ignored.
+class Kernel {
+ public:
+  // None of these may destroy the kernel.
+  struct Events {
+    std::function<void(Tool)> tool;
+    std::function<void()> ready;
+    std::function<void(std::string error)> failed;  // The tools could not be loaded.
+    std::function<void()> started;                  // From now on SIGINT interrupts the code.
+    std::function<void(int descriptor, std::string_view bytes)> output;
+    std::function<void(ToolCall)> tool_call;
+    std::function<void(std::optional<std::string> error)> finished;  // After all of the code's output.
+  };
+
+  // Ignores SIGPIPE from then on.
+  static Result<std::unique_ptr<Kernel>> open(const std::vector<std::string>& tools,
+                                              const std::string& tools_directory, Events events);
+  static std::vector<std::string> command(const std::string& python);
+
+  // The descriptors 0 to 4 of the process that runs that command.
+  std::vector<Fd> take_child_ends() { return std::move(child_ends_); }
+
+  void execute(std::string_view code) { requests_.send_framed(code); }
+  // The interpreter then exits as at the end of a script.
+  void close() { requests_.close_when_sent(); }
+  // Delivers what the kernel sent before it ended.
+  void drain();
+
+ private:
+  // Writes to a pipe as fast as the kernel reads.
+  class Sender {
+   public:
+    void open(Fd pipe);
+    void send(std::string_view bytes);
+    void send_framed(std::string_view bytes);
+    void close_when_sent();
+
+   private:
+    void flush();
+
+    Fd pipe_;
+    IoWatch writable_;
+    std::string pending_;
+    size_t sent_ = 0;
+    bool closing_ = false;
+  };
+
+  struct Source {
+    Fd fd;
+    IoWatch readable;
+  };
+
+  explicit Kernel(Events events) : events_(std::move(events)) {}
+  Result<> add_sender(Sender& sender);
+  Result<> add_output(int descriptor);
+  Result<> add_messages();
+  size_t read_output(int descriptor);
+  void drain_output();
+  bool read_message();
+  void deliver(const Json& message);
+
+  Events events_;
+  std::vector<Fd> child_ends_;
+  Sender program_;
+  Sender requests_;
+  std::array<Source, 2> outputs_;
+  Source messages_;
+};
+
+}  // namespace sidecard::session

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "session/execution.h"
+#include "session/link.h"
+
+namespace sidecard::session {
+
+// Serves MCP on standard input and output, one message a line, until the client closes either.
+Result<> serve_mcp_on_stdio(const Offer& offer, Runner& runner);
+
+}  // namespace sidecard::session

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/json_fwd.h"
+#include "session/execution.h"
+#include "session/link.h"
+
+// The one tool that the MCP server has: its definition, its arguments and its result.
+namespace sidecard::session {
+
+std::string tool_name(const Offer& offer);
+
+Json tool_definition(const Offer& offer, const std::vector<Tool>& tools);
+
+Result<Request> read_tool_arguments(const Json& arguments);
+
+Json tool_result(const Execution& execution);
+
+}  // namespace sidecard::session

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "session/capture.h"
+#include "session/execution.h"
+
+namespace sidecard::session {
+
+// What a kernel has put out since the last result, in bounded memory.
+class Transcript {
+ public:
+  explicit Transcript(uint64_t threshold)
+      : out_(Capture::Keep::head, threshold), err_(Capture::Keep::both_ends, threshold) {}
+
+  void add_output(int descriptor, std::string_view bytes);
+  void add_tool_call(ToolCall call);
+  // A line from sidecard itself, which comes first in the standard error and is never cut.
+  void add_note(std::string_view note);
+
+  // The fields of a result that it knows.
+  Execution finish() &&;
+
+ private:
+  Capture out_;
+  Capture err_;
+  std::string notes_;
+  std::vector<ToolCall> calls_;
+  size_t call_bytes_ = 0;
+  size_t omitted_calls_ = 0;
+};
+
+}  // namespace sidecard::session

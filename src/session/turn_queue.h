@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <set>
+#include <vector>
+
+namespace sidecard::session {
+
+// Decides which sessions may execute: a limited number at once, in the order in which they asked.
+class TurnQueue {
+ public:
+  using Id = uint64_t;
+
+  // 0 is no limit. Turns that are held already stay.
+  void set_limit(uint64_t limit) { limit_ = limit; }
+  // The session must neither hold a turn nor wait for one.
+  void request(Id session) { waiting_.push_back(session); }
+  // Whether it holds a turn, waits for one, or neither.
+  void release(Id session);
+  // Call it after each change. Returns those whose turn begins now.
+  std::vector<Id> grant();
+
+ private:
+  uint64_t limit_ = 0;
+  std::set<Id> holding_;
+  std::deque<Id> waiting_;
+};
+
+}  // namespace sidecard::session

@@ -1,0 +1,92 @@
+#include "supervisor/session_launch.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/json.h"
+#include "config/unit_names.h"
+#include "host/child_variables.h"
+#include "host/forwarder.h"
+
+namespace sidecard::supervisor {
+namespace {
+
+// The highest there is: the OOM killer then takes any session before the largest sidecar.
+constexpr int session_oom_score_adjust = 1000;
+
+// A kernel's crash is known only once its subprocesses are gone too, so they get little time.
+constexpr Duration kernel_stop_grace = 1s;
+
+template <typename Value>
+Value optional_parameter(const control::Call& call, const char* name) {
+  const Json& given = call.parameters();
+  return given.contains(name) && !given[name].is_null() ? given[name].get<Value>() : Value{};
+}
+
+Result<std::vector<std::string>> requested_command(const control::Call& call) {
+  auto command = call.parameters().at("command").get<std::vector<std::string>>();
+  if (command.empty() || command.front().empty()) return fail("the command is empty");
+  const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
+  if (std::ranges::any_of(command, has_nul)) return fail("the command contains a NUL character");
+  return command;
+}
+
+Result<std::vector<int>> checked_streams(const std::vector<Fd>& descriptors) {
+  std::vector<int> numbers;
+  for (const Fd& fd : descriptors) {
+    struct stat status {};
+    fstat(fd.get(), &status);
+    if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !host::is_pty(fd.get())) {
+      return fail("a session's descriptors must be pipes, sockets or ptys");
+    }
+    numbers.push_back(fd.get());
+  }
+  if (numbers.size() < 3 || numbers.size() > 5) return fail("a session needs three to five descriptors");
+  return numbers;
+}
+
+config::Variables session_environment(const control::Call& call, const lifecycle::Revision& revision,
+                                      const host::Site& site) {
+  auto inherited = optional_parameter<config::Variables>(call, "environment");
+  inherited.erase("PATH");
+  inherited.merge(host::inherited_variables(site.session_user));
+  config::Variables variables = host::session_variables(inherited, site.session_user);
+  const config::ServerSpec& spec = revision.spec;
+  host::add_server_variables(variables, spec, host::discovery_variables(spec, site));
+  if (spec.environment && !revision.environment.empty()) {
+    host::activate_environment(variables, spec.environment->type, revision.environment);
+  }
+  return variables;
+}
+
+}  // namespace
+
+Result<host::Launch> session_launch(uint64_t id, const control::Call& call,
+                                    const std::vector<Fd>& descriptors, const lifecycle::Revision& revision,
+                                    const host::Site& site) {
+  const config::ServerSpec& spec = revision.spec;
+  if (site.session_user.uid == 0 && !call.from_owner()) {
+    return fail("permission denied: sessions of {} run as root, so only root may open one; set session_user",
+                spec.name);
+  }
+  const bool is_kernel = optional_parameter<bool>(call, "kernel");
+  const auto directory = optional_parameter<std::string>(call, "directory");
+  const bool stays = directory.starts_with('/') && call.caller() == site.session_user.uid;
+  host::Launch launch{
+      .unit = config::scope_name(spec.name, fmt::format("session-{}", id)),
+      .description = fmt::format("{} {} of {}", is_kernel ? "Kernel" : "Session", id, spec.name),
+      .label = fmt::format("session-{}", id),
+      .argv = TRY(requested_command(call)),
+      .env = session_environment(call, revision, site),
+      .working_directory = stays ? directory : site.session_user.home,
+      .account = site.session_user,
+      .limits = {.memory_max = spec.sessions.memory_max},
+      .oom_score_adjust = session_oom_score_adjust,
+      .stop_grace = is_kernel ? std::min(spec.stop_grace, kernel_stop_grace) : spec.stop_grace,
+  };
+  host::attach_descriptors(launch, TRY(checked_streams(descriptors)), call.caller());
+  return launch;
+}
+
+}  // namespace sidecard::supervisor
