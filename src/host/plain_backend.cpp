@@ -11,6 +11,7 @@
 #include "host/backend.h"
 #include "host/fork.h"
 #include "host/kernel_files.h"
+#include "host/scope_properties.h"
 
 namespace sidecard::host {
 namespace {
@@ -132,8 +133,10 @@ class PlainBackend final : public Backend {
   }
 
   [[nodiscard]] Result<> check(const config::Limits& limits) const override {
-    if (limits == config::Limits{}) return {};
-    return fail("a limit cannot be enforced without systemd; remove it, or run on a host with systemd");
+    const std::vector<LimitSetting> settings = limit_settings(limits);
+    if (settings.empty()) return {};
+    return fail("{} cannot be enforced without systemd; remove it, or run on a host with systemd",
+                settings.front().key);
   }
 
   void limit_server(std::optional<config::Amount> memory_max, const std::string& /*marker*/,

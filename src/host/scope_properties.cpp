@@ -24,16 +24,21 @@ Property tasks_property(config::Amount tasks) {
 std::vector<LimitSetting> limit_settings(const config::Limits& limits) {
   std::vector<LimitSetting> settings;
   if (limits.memory_max)
-    settings.push_back({{"MemoryMax", to_bytes(*limits.memory_max)}, "memory", "memory.max"});
+    settings.push_back({{"MemoryMax", to_bytes(*limits.memory_max)}, "memory", "memory.max", "memory_max"});
   if (limits.memory_high)
-    settings.push_back({{"MemoryHigh", to_bytes(*limits.memory_high)}, "memory", "memory.high"});
-  if (limits.cpu_quota) {
     settings.push_back(
-        {{"CPUQuotaPerSecUSec", static_cast<uint64_t>(limits.cpu_quota->count())}, "cpu", "cpu.max"});
+        {{"MemoryHigh", to_bytes(*limits.memory_high)}, "memory", "memory.high", "memory_high"});
+  if (limits.cpu_quota) {
+    settings.push_back({{"CPUQuotaPerSecUSec", static_cast<uint64_t>(limits.cpu_quota->count())},
+                        "cpu",
+                        "cpu.max",
+                        "cpu_quota"});
   }
   if (!limits.allowed_cpus.empty())
-    settings.push_back({{"AllowedCPUs", cpu_mask(limits.allowed_cpus)}, "cpuset", "cpuset.cpus"});
-  if (limits.tasks_max) settings.push_back({tasks_property(*limits.tasks_max), "pids", "pids.max"});
+    settings.push_back(
+        {{"AllowedCPUs", cpu_mask(limits.allowed_cpus)}, "cpuset", "cpuset.cpus", "allowed_cpus"});
+  if (limits.tasks_max)
+    settings.push_back({tasks_property(*limits.tasks_max), "pids", "pids.max", "tasks_max"});
   return settings;
 }
 

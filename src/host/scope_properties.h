@@ -13,6 +13,7 @@ struct LimitSetting {
   Property property;
   std::string controller;
   std::string file;
+  std::string key;  // In the configuration.
 };
 
 std::vector<LimitSetting> limit_settings(const config::Limits& limits);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <thread>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -43,6 +44,12 @@ class SystemdBackend final : public Backend {
   SystemdBackend(const std::string& server, bool user, std::string owner)
       : server_(server), slice_(config::slice_name(server)), owner_(std::move(owner)), manager_(user) {}
 
+  // systemd never notices that a scope is empty if its process had exited before it was moved there.
+  ~SystemdBackend() override {
+    const Instant deadline = monotonic_now() + 1s;
+    while (owner_accepted_ && !is_in_owner() && monotonic_now() < deadline) std::this_thread::sleep_for(1ms);
+  }
+
   Result<> open() {
     if (auto connected = manager_.connect(); !connected)
       return unreachable(manager_.is_user(), connected.error().message);
@@ -80,8 +87,8 @@ class SystemdBackend final : public Backend {
     for (const auto& setting : limit_settings(limits)) {
       const std::string available = read_kernel_file(manager_cgroup_ + "/cgroup.controllers");
       if (std::ranges::count(split(trim(available), ' '), setting.controller) > 0) continue;
-      return fail("a limit cannot be enforced without the cgroup v2 {0} controller; {1}, or remove the limit",
-                  setting.controller,
+      return fail("{} cannot be enforced without the cgroup v2 {} controller; {}, or remove the limit",
+                  setting.key, setting.controller,
                   manager_.is_user()
                       ? "add it to Delegate= of user@.service"
                       : "boot with it enabled (systemd.unified_cgroup_hierarchy=1, and no cgroup_disable=)");
@@ -129,6 +136,7 @@ class SystemdBackend final : public Backend {
 
  private:
   [[nodiscard]] bool owner_is_service() const { return owner_.ends_with(".service"); }
+  [[nodiscard]] bool is_in_owner() const { return cgroup_of(getpid()).ends_with("/" + owner_); }
   [[nodiscard]] bool limit_is_ours() const { return access(marker_.c_str(), F_OK) == 0; }
 
   // Scopes can name the owner as soon as its start is accepted, so the slow first move between cgroups
@@ -140,13 +148,18 @@ class SystemdBackend final : public Backend {
                                            {"CollectMode", std::string("inactive-or-failed")},
                                            {"KillMode", std::string("control-group")}};
     manager_.call(request::StartTransientUnit{owner_, properties}, [this, done, since](const Reply& reply) {
-      if (reply.ok() || cgroup_of(getpid()).ends_with("/" + owner_)) return done({});
+      owner_accepted_ = reply.ok() || is_in_owner();
+      if (owner_accepted_) return done({});
       // The name stays taken until systemd has stopped the scopes of a supervisor that was killed.
       const Duration waited = monotonic_now() - since;
       const bool may_pass = reply.is(".UnitExists") || (reply.is(".TransactionIsDestructive") && waited < 1s);
       if (!may_pass || waited > 10min) return done(fail("systemd did not start {}: {}", owner_, reply.text));
-      if (waited > 1s && !std::exchange(said_waiting_, true))
+      if (waited > 1s && !std::exchange(said_waiting_, true)) {
         log::info("waiting for the processes of the previous run to stop");
+        // One that was killed on its way into the scope has left it empty, but active for good.
+        const Meter owner(fmt::format("{}/sidecard.slice/{}", manager_cgroup_, owner_));
+        if (owner.processes().empty()) manager_.call(request::StopUnit{owner_});
+      }
       after(20ms, [this, done, since] { start_owner_scope(done, since); });
     });
   }
@@ -179,6 +192,7 @@ class SystemdBackend final : public Backend {
   ServiceManager manager_;
   std::string manager_cgroup_;
   std::string marker_;
+  bool owner_accepted_ = false;
   bool limited_ = false;
   bool described_ = false;
   bool said_waiting_ = false;
