@@ -134,6 +134,9 @@ std::string session_table(const Json& sessions, bool colour) {
 std::string remarks_on(const Json& service, bool colour) {
   const std::string name = text_in(service, "name");
   std::string text;
+  if (const std::string probe = service.value("last_probe", ""); !probe.empty()) {
+    text += paint({fmt::format("{}'s last probe: {}", name, probe), Style::yellow}, colour) + "\n";
+  }
   if (const Json& memory = member(service, "memory"); member(memory, "throttled") > 0) {
     text += paint({fmt::format("{} was throttled {} at memory_high = {}", name,
                                counted(memory["throttled"], "time"), bytes_in(memory, "high_bytes")),

@@ -86,6 +86,7 @@ Json StatusSource::describe(const lifecycle::Service& service) const {
     status["pid"] = child->pid();
     if (!child->unit().empty()) status["unit"] = child->unit();
     status["uptime_s"] = to_seconds(now - run.started);
+    if (run.failing_since) status["last_probe"] = parts_.fleet.at(run.id).evidence().last_probe;
     add_usage(status, usage);
   }
   status["memory_bytes"] = memory;
