@@ -119,6 +119,14 @@ TEST_F(Foreground, SigkillLeavesNothingAndARerunWorks) {
   }
 }
 
+TEST_F(Foreground, AnImmediateFailureLeavesNoScope) {
+  const std::string line = run_line("type = 'pip'\nauto_build = false\nbuild_dir = 'missing'\n");
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    EXPECT_TRUE(failed_with(run(line), "auto_build"));
+    ASSERT_TRUE(eventually([] { return leftovers().empty(); }));
+  }
+}
+
 TEST_F(Foreground, AnUnreachableUserManagerIsAnErrorThatNamesTheFix) {
   const User bob("bob", User::Manager::none);
   EXPECT_TRUE(failed_with(run(bob.runs(run_line(model(), "-- true"))), "enable-linger"));

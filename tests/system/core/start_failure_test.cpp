@@ -76,8 +76,8 @@ TEST_P(StartFailure, AnExitWhileLoadingIsReportedAtOnceAndLast) {
       failure_of(fake_sidecar_table("other", free_port()) +
                  model({"--print-error", "CUDA is missing", "--exit", "42"}) + "readiness_timeout_s = 600\n");
 
-  EXPECT_THAT(report_in(output), HasSubstr(" 42"));
-  EXPECT_THAT(std::string(split(output, '\n').back()), HasSubstr("CUDA is missing")) << output;
+  EXPECT_THAT(report_in(output), HasSubstr("CUDA is missing"));
+  EXPECT_THAT(std::string(split(output, '\n').back()), HasSubstr("model exited with status 42")) << output;
 }
 
 TEST_P(StartFailure, AProgramThatCannotBeExecutedGivesItsErrno) {

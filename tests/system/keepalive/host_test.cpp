@@ -6,8 +6,8 @@ namespace {
 class HostEvent : public KeepAliveTest {
  protected:
   // The sidecar keeps its process and its output, and the supervisor can still replace it.
-  void expect_to_survive(const std::string& command) const {
-    const Server server("host", model());
+  void expect_to_survive(const std::string& command, const std::optional<User>& user = {}) const {
+    const Server server("host", model(), user);
     server.start();
     const pid_t supervisor = server.supervisor_pid();
     const pid_t pid = model_pid();
@@ -36,8 +36,16 @@ TEST_F(HostEvent, JournaldRestart) {
   expect_to_survive("systemctl restart systemd-journald");
 }
 
-TEST_F(HostEvent, LostBus) {
+// Commands reach a container over its system bus, so that one cannot be restarted there.
+using HostEventVm = HostEvent;
+
+TEST_F(HostEventVm, LostSystemBus) {
   expect_to_survive("systemctl restart dbus.service && systemctl restart systemd-logind.service");
+}
+
+TEST_F(HostEvent, LostUserBus) {
+  const User alice;
+  expect_to_survive(alice.runs("systemctl --user restart dbus.service"), alice);
 }
 
 TEST_F(HostEvent, ClientsThatStallFloodOrSendRubbishDelayNobody) {

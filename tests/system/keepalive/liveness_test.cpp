@@ -92,9 +92,7 @@ TEST_F(Liveness, TheWarmupSendsItsBodyAndMustSucceed) {
   EXPECT_THAT(server.sidecard("run", "-- true").err, HasSubstr(R"({"smiles":"CCO"})"));
 
   server.configure(model() + "warmup.path = '/status?500'\nreadiness_timeout_s = 1\n");
-  const Outcome outcome = server.sidecard("run", "-- true");
-  EXPECT_TRUE(failed_with(outcome, "500"));
-  EXPECT_THAT(outcome.err, ::testing::ContainsRegex("warm-?up"));
+  EXPECT_TRUE(failed_with(server.sidecard("run", "-- true"), "/status?500: HTTP 500"));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 namespace sidecard::test {
 namespace {
 
+const std::string alert_rules = source_dir + "/examples/alerts.yml";
+
 using Operating = KeepAliveTest;
 
 TEST_F(Operating, CommandsWaitForTheirOutcome) {
@@ -128,12 +130,23 @@ TEST_F(Operating, MetricsPassPromtoolAndCountRestarts) {
 
   const std::string metrics = http_get(local_url(metrics_port) + "/metrics").body;
 
-  EXPECT_TRUE(succeeded(run(conda_bin + "/promtool check metrics", metrics)));
+  EXPECT_TRUE(succeeded(run("promtool check metrics", metrics)));
   EXPECT_THAT(metrics, HasSubstr("restarts_total{server=\"ops\",sidecar=\"model\"} 1\n"));
   EXPECT_THAT(sh(fmt::format("ss -Htln sport = :{}", metrics_port)), HasSubstr("127.0.0.1:"));
-  const std::string rules = source_dir + "/examples/alerts.yml";
-  EXPECT_TRUE(succeeded(run(conda_bin + "/promtool check rules " + rules)));
-  const std::string used = sh("grep -v '^ *#' " + rules + " | grep -o 'sidecard_[a-z_]*'");
+  EXPECT_TRUE(succeeded(run("promtool check rules " + alert_rules)));
+}
+
+using MetricsVm = KeepAliveTest;
+
+TEST_F(MetricsVm, HoldAllThatTheExampleAlertsUse) {
+  const uint16_t metrics_port = free_port();
+  const Server server("ops", fmt::format("metrics_port = {}\nmemory_max = '1G'\n", metrics_port) + model() +
+                                 "memory_max = '128M'\nmemory_high = '64M'\n");
+  server.start();
+
+  const std::string metrics = http_get(local_url(metrics_port) + "/metrics").body;
+
+  const std::string used = sh("grep -v '^ *#' " + alert_rules + " | grep -o 'sidecard_[a-z_]*'");
   for (const std::string_view name : split(used, '\n')) {
     EXPECT_THAT(metrics, HasSubstr(fmt::format("# TYPE {} ", name)));
   }
