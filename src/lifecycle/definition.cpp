@@ -30,7 +30,13 @@ std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& re
   const config::ServerSpec& server = revision->spec;
   std::vector<Definition> definitions;
   definitions.reserve(server.sidecars.size() + 1);
-  for (const auto& sidecar : server.sidecars) definitions.push_back({revision, sidecar});
+  // A sidecar that does not use the environment outlives its replacement, and must not keep it on the disk.
+  const auto unleased = revision->lease ? std::make_shared<const Revision>(server, revision->environment,
+                                                                           nullptr, revision->asset_stamps)
+                                        : revision;
+  for (const auto& sidecar : server.sidecars) {
+    definitions.push_back({sidecar.use_env_python ? revision : unleased, sidecar});
+  }
   if (!server.command.empty()) {
     definitions.push_back({revision,
                            {.name = std::string(hosted_server_name),

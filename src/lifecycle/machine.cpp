@@ -42,7 +42,9 @@ Machine::Located Machine::locate(RunId id) {
 void Machine::on(const event::Provisioned& provisioned) {
   if (phase_ != Phase::provisioning) return;
   phase_ = Phase::starting;
-  for (Service& service : services_) service.definition.revision = provisioned.revision;
+  for (const Definition& definition : definitions_of(provisioned.revision)) {
+    services_[index_.at(definition.spec.name)].definition.revision = definition.revision;
+  }
 }
 
 void Machine::on(const event::Ready& ready) {
