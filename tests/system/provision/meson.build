@@ -1,1 +1,6 @@
-sources = files()
+sources = files(
+  '../../support/origin.cpp',
+  'assets_test.cpp',
+  'environments_test.cpp',
+  'secrets_test.cpp',
+)

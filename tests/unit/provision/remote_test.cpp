@@ -1,0 +1,136 @@
+#include "download_fixture.h"
+
+namespace sidecard::provision {
+namespace {
+
+using Asking = DownloadTest;
+
+Origin::Answer redirect_to(const std::string& location) {
+  return {302, {{"Location", location}}, "moved"};
+}
+
+TEST_F(Asking, FailsAtOnceWithTheServersMessage) {
+  const Origin origin([](const Origin::Request&) {
+    return Origin::Answer{
+        404, {}, "<?xml?><Error><Code>BlobNotFound</Code>\n<Message>No such blob.</Message></Error>"};
+  });
+  const Result<std::string> result = download(origin.url());
+  EXPECT_EQ(error_of(result), "cannot fetch " + origin.url() + ": HTTP 404: BlobNotFound No such blob.");
+  EXPECT_FALSE(result.error().transient);
+  EXPECT_EQ(origin.requests().size(), 1U);
+}
+
+TEST_F(Asking, GivesUpOnWhatStaysBrokenAndCallsItTransient) {
+  const Origin origin([](const Origin::Request&) { return Origin::Answer{503, {}, "busy"}; });
+  const Result<std::string> result = download(origin.url());
+  EXPECT_THAT(error_of(result), HasSubstr("HTTP 503: busy (tried 8 times)"));
+  EXPECT_TRUE(result.error().transient);
+  EXPECT_EQ(origin.requests().size(), 8U);
+}
+
+TEST_F(Asking, RetriesARefusedConnection) {
+  const std::string closed = Origin("").url();
+  const Result<std::string> result = download(closed);
+  EXPECT_THAT(error_of(result), HasSubstr("tried 8 times"));
+  EXPECT_TRUE(result.error().transient);
+}
+
+TEST_F(Asking, HonoursRetryAfter) {
+  const Origin origin([](const Origin::Request& request) {
+    return request.number == 0 ? Origin::Answer{429, {{"Retry-After", "1"}}}
+                               : Origin::serve(request, "content");
+  });
+  const Instant began = monotonic_now();
+  EXPECT_TRUE(arrives(origin.url(), "content"));
+  EXPECT_GE(monotonic_now() - began, 1s);
+}
+
+TEST_F(Asking, DoesNotSitOutAVeryLongRetryAfter) {
+  const Origin origin([](const Origin::Request&) { return Origin::Answer{429, {{"Retry-After", "7200"}}}; });
+  const Result<std::string> result = download(origin.url());
+  EXPECT_THAT(error_of(result), HasSubstr("asks to wait 2 h"));
+  EXPECT_TRUE(result.error().transient);
+}
+
+TEST_F(Asking, KeepsTheTokenAtItsOrigin) {
+  asset_.token = "secret-token";
+  std::string home;
+  const Origin elsewhere([&](const Origin::Request&) { return redirect_to(home); });
+  const Origin origin([&](const Origin::Request& request) {
+    if (request.target == "/file") return redirect_to("next");
+    return request.target == "/next" ? redirect_to(elsewhere.url()) : Origin::serve(request, content_);
+  });
+  home = origin.url("/back");
+  EXPECT_TRUE(arrives(origin.url(), content_));
+  for (const Origin::Request& request : origin.requests()) {
+    EXPECT_EQ(request.header("authorization"), request.target == "/back" ? "" : "Bearer secret-token");
+  }
+  EXPECT_EQ(elsewhere.requests().at(0).header("authorization"), "");
+}
+
+// Hugging Face answers a `resolve` URL like this.
+TEST_F(Asking, ResolvesAgainWhenASignedAddressExpires) {
+  asset_.token = "hf_token";
+  const Origin storage([&](const Origin::Request& request) {
+    const bool expired = request.target.ends_with("=0") && request.number > 0;
+    return expired ? Origin::Answer{403, {}, "Request has expired"} : Origin::serve(request, content_);
+  });
+  const Origin hub([&](const Origin::Request& request) {
+    if (request.header("authorization") != "Bearer hf_token") return Origin::Answer{401};
+    if (request.headers.contains("if-match")) return Origin::Answer{412};
+    return redirect_to(storage.url(fmt::format("/blob?Signature={}", request.number)));
+  });
+  EXPECT_TRUE(arrives(hub.url("/org/model/resolve/main/model.safetensors"), content_));
+  EXPECT_GT(hub.requests().size(), 1U);
+  EXPECT_EQ(log_, "");
+  for (const Origin::Request& request : storage.requests()) EXPECT_EQ(request.header("authorization"), "");
+}
+
+TEST_F(Asking, RunsTheTokenCommandAgainWhenItsTokenExpires) {
+  asset_.spec.token_command = {"sh", "-c", "echo >>\"$0\"; wc -l <\"$0\"", path("runs")};
+  const Origin origin([&](const Origin::Request& request) {
+    const bool valid = request.header("authorization") == (request.number == 0 ? "Bearer 1" : "Bearer 2");
+    return valid ? Origin::serve(request, content_) : Origin::Answer{401};
+  });
+  EXPECT_TRUE(arrives(origin.url(), content_));
+  EXPECT_EQ(content_of(path("runs")), "\n\n");
+}
+
+TEST_F(Asking, NamesWhatIsWrongWithATokenCommand) {
+  const Origin origin("content");
+  asset_.spec.token_command = {"no-such-program"};
+  EXPECT_THAT(error_of(download(origin.url())), HasSubstr("cannot find token_command no-such-program"));
+  asset_.spec.token_command = {"sh", "-c", "exit 3"};
+  EXPECT_THAT(error_of(download(origin.url())), HasSubstr("token_command sh exited with status 3"));
+  asset_.spec.token_command = {"printf", "secret\\nX-Injected: 1"};
+  EXPECT_THAT(error_of(download(origin.url())),
+              ::testing::EndsWith("must give the token alone, as one word"));
+  EXPECT_TRUE(origin.requests().empty());
+}
+
+TEST_F(Asking, HidesSecretsThatTheServerRepeats) {
+  asset_.token = "secret-token";
+  const Origin origin([](const Origin::Request& request) {
+    return Origin::Answer{
+        403, {{"X-Error-Message", "gated"}}, request.target + " sec/ret+ " + request.header("authorization")};
+  });
+  EXPECT_EQ(error_of(download(origin.url("/file?sp=r&sig=sec%2Fret%2B"))),
+            "cannot fetch " + origin.url() + ": HTTP 403: gated /file?sp=r&sig=*** *** Bearer ***");
+}
+
+TEST_F(Asking, RefusesEndlessAndForeignRedirects) {
+  const Origin origin([&](const Origin::Request& request) {
+    return redirect_to(request.target == "/loop" ? "/loop" : "file://" + path("local"));
+  });
+  put_file(path("local"), "not for the server to pick");
+  EXPECT_THAT(error_of(download(origin.url("/loop"))), HasSubstr("more than 20 redirects"));
+  EXPECT_THAT(error_of(download(origin.url())), HasSubstr("refusing the redirect"));
+}
+
+TEST_F(Asking, TakesNoEmptySuccessForTheFile) {
+  const Origin origin([](const Origin::Request&) { return Origin::Answer{202, {}, "come back later"}; });
+  EXPECT_THAT(error_of(download(origin.url())), HasSubstr("HTTP 202 in place of the file"));
+}
+
+}  // namespace
+}  // namespace sidecard::provision

@@ -1,0 +1,85 @@
+#include "provision/display.h"
+#include "provision/exchange.h"
+#include "provision/source.h"
+#include "provision/tally.h"
+#include "scratch.h"
+
+namespace sidecard::provision {
+namespace {
+
+std::string url_for(const std::string& source, std::optional<std::string> endpoint = {}) {
+  return address_of({.source = source, .endpoint = std::move(endpoint)}).url;
+}
+
+TEST(Address, GivesAllThreeAzureFormsOneUrl) {
+  const std::string url = "https://acct.blob.core.windows.net/box/a/b.bin?sv=1&sig=x%2B";
+  EXPECT_EQ(url_for("abfss://box@acct.dfs.core.windows.net/a/b.bin?sv=1&sig=x%2B"), url);
+  EXPECT_EQ(url_for("az://acct/box/a/b.bin?sv=1&sig=x%2B"), url);
+  EXPECT_EQ(url_for(url), url);
+  EXPECT_TRUE(address_of({.source = url}).is_azure);
+  EXPECT_FALSE(address_of({.source = "https://example.org/acct.blob.core.windows.net"}).is_azure);
+}
+
+TEST(Address, TakesAnEndpointWithOrWithoutTheAccount) {
+  EXPECT_EQ(url_for("az://acct/box/b", "http://127.0.0.1:1"), "http://127.0.0.1:1/acct/box/b");
+  EXPECT_EQ(url_for("az://acct/box/b", "http://[::1]:1/acct/"), "http://[::1]:1/acct/box/b");
+  EXPECT_EQ(url_for("az://acct/box/b", "https://storage.example.org/"), "https://storage.example.org/box/b");
+}
+
+TEST(Address, EscapesAccentsOnce) {
+  EXPECT_EQ(url_for("https://me:pw@example.org/é%20b?q"), "https://me:pw@example.org/%C3%A9%20b?q");
+}
+
+TEST(Address, ShowsNoSecretAndComparesOrigins) {
+  EXPECT_EQ(public_url("https://me:pw@example.org:8/a?sig=x#y"), "https://example.org:8/a");
+  EXPECT_EQ(origin_of("https://Example.org/a"), origin_of("https://example.org:443/b"));
+  EXPECT_NE(origin_of("https://example.org/"), origin_of("https://example.org@other.example/"));
+  EXPECT_NE(origin_of("https://example.org:80/"), origin_of("http://example.org/"));
+}
+
+TEST(ContentRanges, AreUsableOnlyWhenWholeAndInOrder) {
+  EXPECT_EQ(ContentRange::parse("bytes 5-9/10").value().first, 5U);
+  for (const char* text :
+       {"", "bytes ", "bytes 0-9/*", "bytes */10", "bytes 9-5/10", "bytes 0-10/10", "bytes 1/2-3"}) {
+    EXPECT_FALSE(ContentRange::parse(text)) << text;
+  }
+}
+
+TEST(Gauges, TellTheRateAndTheTimeLeft) {
+  EXPECT_EQ(describe({"", 256 * mib, 1024 * mib, 10 * mib}), "25% of 1.0G, 10.0M/s, 1 min 17 s left");
+  EXPECT_EQ(describe({"", 256 * mib, 0, 10 * mib}), "256.0M, 10.0M/s");
+  EXPECT_EQ(describe({"", 2 * mib, mib, 0}), "100% of 1.0M");
+}
+
+TEST(Gauges, FitAnyTerminalAndHoldNoControls) {
+  EXPECT_EQ(draw_bar({"weights", mib, 2 * mib, mib}, 66),
+            "weights    [#####-----] 50% of 2.0M, 1.0M/s, 2 s left");
+  for (size_t width = 0; width < 200; ++width) {
+    const std::string bar =
+        draw_bar({"\x1b[2J\n模型" + std::string(300, 'x'), UINT64_MAX / 2, UINT64_MAX, 1}, width);
+    EXPECT_LE(bar.size(), width);
+    EXPECT_THAT(bar, ::testing::Each(::testing::AllOf(::testing::Ge(' '), ::testing::Le('~'))));
+  }
+}
+
+TEST(Tallies, LeaveResumedBytesOutOfTheRate) {
+  const std::vector<OrderedAsset> assets{{{.name = "a"}}, {{.name = "b"}}};
+  std::vector<Tally> tallies(2);
+  TallyReader reader(assets, tallies, Instant());
+  tallies[0].phase = Tally::Phase::fetching;
+  tallies[0].total = tallies[1].total = 1000;
+  tallies[0].done = 500;
+  tallies[0].advance(100);
+  const Report report = reader.read(Instant(2s));
+  EXPECT_EQ(report.activity, "fetching 0/2 assets");
+  ASSERT_EQ(report.gauges.size(), 2U);
+  EXPECT_EQ(describe(report.gauges[0]), "30% of 2.0K, 50B/s, 29 s left");
+}
+
+TEST(Messages, CarryBytesThatAreNotText) {
+  EXPECT_EQ(must(decode_build_order(encode(BuildOrder{{}, "/caf\xe9"}))).build_dir, "/caf\xe9");
+  for (const char* line : {"", "[]", "{\"note\":1}", "{"}) EXPECT_FALSE(decode_report(line)) << line;
+}
+
+}  // namespace
+}  // namespace sidecard::provision
