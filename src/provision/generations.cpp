@@ -1,7 +1,6 @@
 #include "provision/generations.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,14 +18,26 @@ std::string recipe_path(const std::string& generation) {
   return generation + "/recipe";
 }
 
-bool is_leased(const Result<Fd>& recipe) {
-  return recipe && flock(recipe->get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+// Unlike flock(), these locks can be tested without being taken.
+bool lock_recipe(const Fd& recipe, short type) {
+  struct flock whole {
+    .l_type = type
+  };
+  return fcntl(recipe.get(), F_OFD_SETLK, &whole) == 0;
+}
+
+bool is_leased(const std::string& generation) {
+  const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW);
+  struct flock whole {
+    .l_type = F_WRLCK
+  };
+  return recipe && fcntl(recipe->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 Result<Fd> take_lease(const std::string& generation) {
   Fd lease = TRY(open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW));
   struct stat status {};
-  if (flock(lease.get(), LOCK_SH | LOCK_NB) < 0 || fstat(lease.get(), &status) < 0) {
+  if (!lock_recipe(lease, F_RDLCK) || fstat(lease.get(), &status) < 0) {
     return fail_errno("cannot lock {}", recipe_path(generation));
   }
   if (status.st_nlink == 0) return fail_with_code(ENOENT, generation);
@@ -91,9 +102,7 @@ std::vector<std::string> Generations::unused() const {
        entry.increment(ignored)) {
     const std::string generation = entry->path();
     if (name_of(generation).starts_with('.') || generation == linked()) continue;
-    if (!is_leased(open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW))) {
-      generations.push_back(generation);
-    }
+    if (!is_leased(generation)) generations.push_back(generation);
   }
   return generations;
 }
@@ -129,7 +138,7 @@ Result<> Generations::remove_unused() const {
   for (const std::string& generation : unused()) {
     // Without its recipe it cannot be leased, so a removal that is cut short harms nobody.
     const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDWR | O_NOFOLLOW);
-    if (is_leased(recipe)) continue;
+    if (recipe && !lock_recipe(*recipe, F_WRLCK)) continue;
     unlink(recipe_path(generation).c_str());
     TRY(remove_tree(generation));
   }
