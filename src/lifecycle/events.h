@@ -47,6 +47,10 @@ struct Probed {
   RunId run;
   bool healthy = true;
   bool busy = false;
+};
+// Anonymous, shared and mapped memory, of a relayed sidecar.
+struct Weighed {
+  RunId run;
   uint64_t working_set = 0;
 };
 struct Operate {
@@ -86,7 +90,7 @@ struct Tick {};
 }  // namespace event
 
 using Event = std::variant<event::Provisioned, event::Ready, event::Unfit, event::Exited, event::Ended,
-                           event::Probed, event::Operate, event::Reload, event::Traffic, event::Drained,
-                           event::RoomMeasured, event::Guests, event::Shutdown, event::Tick>;
+                           event::Probed, event::Weighed, event::Operate, event::Reload, event::Traffic,
+                           event::Drained, event::RoomMeasured, event::Guests, event::Shutdown, event::Tick>;
 
 }  // namespace sidecard::lifecycle

@@ -55,6 +55,7 @@ void Machine::on(const event::Ready& ready) {
   run->ready_at = run->healthy_since = now_;
   service->load_time = now_ - run->started;
   service->last_call = now_;
+  service->outgrew_room = false;
   if (std::exchange(service->callers_waiting, false)) service->in_flight = true;
   if (service->spec().is_relayed()) effects_.emplace_back(effect::Route{service->name(), run->id});
   if (predecessor != nullptr) retire(*service, *predecessor);
@@ -80,7 +81,6 @@ void Machine::on(const event::Exited& exited) {
 void Machine::on(const event::Probed& probed) {
   const auto [service, run] = locate(probed.run);
   if (run == nullptr || run->stage != Run::Stage::serving) return;
-  service->record_working_set(*run, probed.working_set);
 
   if (probed.healthy) {
     if (std::exchange(run->failing_since, std::nullopt)) {

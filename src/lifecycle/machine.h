@@ -64,8 +64,9 @@ class Machine {
   void on(const event::Ended& ended);
   void stopped_by_operator(Service& service);
   void failed(Service& service, const Run* run, const Failure& failure);
-  std::string plan_recovery(Service& service, bool was_ready);
+  std::string plan_recovery(Service& service, const Run* run);
   std::string plan_restart(Service& service);
+  std::string plan_retry(Service& service);
   void abandon_start(Service& service, const Problem& problem);
 
   // reload.cpp
@@ -77,6 +78,7 @@ class Machine {
 
   // unload.cpp: idle sidecars, and room for others
   void on(const event::Tick& tick);
+  void on(const event::Weighed& weighed);
   void on(const event::RoomMeasured& measured);
   void unload(Service& service, Service::Unload cause);
   bool wait_for_room(Service& service);

@@ -41,17 +41,19 @@ void Machine::failed(Service& service, const Run* run, const Failure& failure) {
   if (was_ready && !run->failing_since && now_ - run->healthy_since >= forgiveness)
     service.restarts_in_a_row = 0;
   service.last_failure = failure;
+  if (!was_ready && failure.reason == Reason::oom_kill) service.outgrew_room = true;
 
   // A generation on its way out fails without consequence: its successor is planned already.
   const bool matters =
       service.wanted == Service::Wanted::up && (run == nullptr || !(run->dismissed || run->outdated));
   const Phase phase = phase_;
-  const std::string consequence = matters ? plan_recovery(service, was_ready) : "";
+  const std::string consequence = matters ? plan_recovery(service, run) : "";
   effects_.emplace_back(effect::Report{service.name(), run != nullptr ? std::optional(run->id) : std::nullopt,
                                        failure, consequence, phase != phase_});
 }
 
-std::string Machine::plan_recovery(Service& service, bool was_ready) {
+std::string Machine::plan_recovery(Service& service, const Run* run) {
+  const bool was_ready = run != nullptr && run->ready_at;
   const Problem problem{service.name(), "", true};
   const bool ends_with_it = service.definition.is_hosted() && !options_.restarts_hosted;
   if (!was_ready && service.reloading) {
@@ -70,7 +72,9 @@ std::string Machine::plan_recovery(Service& service, bool was_ready) {
   }
   const bool ends_start =
       phase_ == Phase::starting && !was_ready && (!service.definition.is_on_demand() || service.needed);
-  std::string consequence = ends_with_it || ends_start ? "" : plan_restart(service);
+  std::string consequence;
+  if (!ends_with_it && !ends_start)
+    consequence = run != nullptr ? plan_restart(service) : plan_retry(service);
   if (ends_with_it || ends_start ||
       (phase_ == Phase::starting && service.gave_up && !service.definition.is_on_demand())) {
     service.gave_up = true;
@@ -94,6 +98,12 @@ std::string Machine::plan_restart(Service& service) {
   service.not_before = now_ + delay;
   service.restart_due = true;
   return delay == Duration() ? "restarting" : "restarting in " + format_duration(delay);
+}
+
+// Finding no room is not the sidecar's fault, so it neither uses up restarts nor lengthens the backoff.
+std::string Machine::plan_retry(Service& service) {
+  service.not_before = now_ + room_retry_delay;
+  return "trying again in " + format_duration(room_retry_delay);
 }
 
 // Tells everyone who waits for a new run that there will be none for now.

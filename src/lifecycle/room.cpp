@@ -39,14 +39,17 @@ Room::Room(const std::vector<Service>& services, const event::RoomMeasured& meas
 
 uint64_t Room::known_need(const Service& service) const {
   const auto& limit = service.spec().limits.memory_max;
-  if (service.measured_need > 0 || !limit) return service.measured_need;
+  const uint64_t measured = service.outgrew_room ? 0 : service.measured_need;
+  if (measured > 0 || !limit) return measured;
   return limit->is_share ? physical_ / 10000 * limit->value : limit->value;
 }
 
-// One that has never run and has no limit is taken to be like the largest of its kind.
+// One that has never run and has no limit is taken to be like the largest of its kind. If it has proved
+// that wrong, it gets all there is.
 uint64_t Room::likely_need(const Service& service) const {
   const uint64_t known = known_need(service);
-  return known == 0 && service.definition.is_on_demand() ? largest_on_demand_ : known;
+  if (known > 0 || !service.definition.is_on_demand()) return known;
+  return service.outgrew_room ? physical_ : largest_on_demand_;
 }
 
 Room::Verdict Room::request(const Service& service) {
@@ -58,18 +61,18 @@ Room::Verdict Room::request(const Service& service) {
     verdict.answer = Answer::wait;
     return verdict;
   }
+  const bool may_evict = service.runs.empty();  // A replacement that does not fit changes nothing.
+  const uint64_t attainable = free_ + leaving_ + (may_evict ? reclaimable_ : 0);
+  if (guessed) verdict.need = std::min(verdict.need, attainable);  // A guess is no reason to refuse.
+  if (verdict.need > attainable) {
+    verdict.answer = Answer::never;
+    return verdict;
+  }
   if (verdict.need > free_) {
-    const bool may_evict = service.runs.empty();  // A replacement that does not fit changes nothing.
-    if (verdict.need <= free_ + leaving_ + (may_evict ? reclaimable_ : 0)) {
-      verdict.answer = Answer::wait;
-      if (may_evict) evict_for(verdict);
-      if (verdict.need <= free_ + leaving_) take_from(leaving_, take_from(free_, verdict.need));
-      return verdict;
-    }
-    if (!guessed) {
-      verdict.answer = Answer::never;
-      return verdict;
-    }
+    verdict.answer = Answer::wait;
+    if (may_evict) evict_for(verdict);
+    if (verdict.need <= free_ + leaving_) take_from(leaving_, take_from(free_, verdict.need));
+    return verdict;
   }
   take_from(free_, verdict.need);
   if (service.definition.is_on_demand()) reclaimable_ += verdict.need;

@@ -15,6 +15,8 @@ constexpr Duration restart_delay(unsigned earlier_restarts) {
   return std::min<Duration>(100ms * (1U << std::min(earlier_restarts - 1, 12U)), 5min);
 }
 
+inline constexpr Duration room_retry_delay = 1s;
+
 // The pauses grow with the time already waited, so the lag stays a small share of the load time and the
 // cost grows only with its logarithm. Looking for a listener is cheap and the sidecar never notices it.
 constexpr Duration listener_pause(Duration waited) {

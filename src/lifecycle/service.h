@@ -78,6 +78,7 @@ struct Service {
   bool in_flight = false;
   Instant last_call{};
   uint64_t measured_need = 0;
+  bool outgrew_room = false;  // A load ran out of memory, so what we knew of its size is wrong.
   std::optional<Instant> wants_room_since;
   unsigned idle_unloads = 0;
   unsigned evictions = 0;

@@ -43,6 +43,11 @@ bool Machine::wait_for_room(Service& service) {
   return true;
 }
 
+void Machine::on(const event::Weighed& weighed) {
+  const auto [service, run] = locate(weighed.run);
+  if (run != nullptr) service->record_working_set(*run, weighed.working_set);
+}
+
 void Machine::on(const event::RoomMeasured& measured) {
   measuring_ = false;
   measure_not_before_ = now_ + measuring_pause;

@@ -72,6 +72,10 @@ void Fleet::forget(lifecycle::RunId run) {
   if (forwarder_) std::exchange(forwarder_, nullptr)->finish();
 }
 
+void Fleet::weigh_soon() {
+  for (auto& [run, instance] : instances_) instance.weigh_soon();
+}
+
 bool Fleet::shares_terminal() const {
   return options_.is_interactive && !forwarder_ && std::ranges::any_of(instances_, [](const auto& entry) {
            return entry.second.definition().is_hosted() && entry.second.has_started();

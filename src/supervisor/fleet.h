@@ -23,6 +23,7 @@ class Fleet {
 
   void spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site);
   void forget(lifecycle::RunId run);
+  void weigh_soon();
 
   [[nodiscard]] Instance& at(lifecycle::RunId run) { return instances_.at(run); }
   [[nodiscard]] std::map<lifecycle::RunId, Instance>& all() { return instances_; }

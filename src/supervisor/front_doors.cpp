@@ -33,7 +33,7 @@ lifecycle::event::Traffic FrontDoors::traffic() const {
   lifecycle::event::Traffic all;
   for (const auto& [name, relay] : relays_) {
     const relay::Traffic traffic = relay->traffic();
-    all.entries.push_back({name, traffic.waiting > 0, traffic.in_flight > 0, traffic.last_call});
+    all.entries.push_back({name, traffic.waiting > 0, traffic.on_target > 0, traffic.last_call});
   }
   return all;
 }

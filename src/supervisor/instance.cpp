@@ -49,6 +49,7 @@ void Instance::started() {
                      [this](std::optional<Failure> failure) {
                        failure ? context_.post(event::Unfit{id_, *failure}) : ready();
                      });
+  weigh_soon();
 }
 
 void Instance::ready() {
@@ -67,7 +68,22 @@ void Instance::ready() {
 void Instance::probed(bool healthy, bool busy) {
   const host::Meter& meter = child_->meter();
   evidence_.peak_memory = std::max(evidence_.peak_memory, meter.peak());
-  context_.post(event::Probed{id_, healthy, busy, definition_.spec.is_relayed() ? meter.working_set() : 0});
+  context_.post(event::Probed{id_, healthy, busy});
+  weigh();
+}
+
+// The kernel's own peak includes page cache, so ours is sampled: while it loads and while it has calls.
+void Instance::weigh() {
+  if (!definition_.spec.is_relayed() || !(readiness_ || liveness_)) return;
+  context_.post(event::Weighed{id_, child_->meter().working_set()});
+  if (!liveness_ || context_.has_calls(definition_.spec.name).value_or(false)) weigh_soon();
+}
+
+void Instance::weigh_soon() {
+  constexpr Duration pause = 200ms;
+  if (!definition_.spec.is_relayed() || weighing_.armed()) return;
+  if (!weighing_) weighing_ = Timer([this] { weigh(); });
+  weighing_.fire_in(pause);
 }
 
 void Instance::reschedule_probes() {

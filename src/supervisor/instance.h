@@ -30,6 +30,7 @@ class Instance {
   void stop();
   void kill();
   void reschedule_probes();
+  void weigh_soon();
 
   [[nodiscard]] const lifecycle::Definition& definition() const { return definition_; }
   [[nodiscard]] const Endpoint& address() const { return address_; }
@@ -42,6 +43,7 @@ class Instance {
   void started();
   void ready();
   void probed(bool healthy, bool busy);
+  void weigh();
   void stop_probing();
   void ended(const host::Outcome& outcome);
 
@@ -54,6 +56,7 @@ class Instance {
   std::unique_ptr<host::Child> child_;
   std::optional<Readiness> readiness_;
   std::optional<Liveness> liveness_;
+  Timer weighing_;
 };
 
 }  // namespace sidecard::supervisor

@@ -26,7 +26,7 @@ Supervisor::Supervisor(Plan plan, Options options, Resources resources)
               .has_calls =
                   [this](const std::string& name) {
                     const relay::Relay* relay = doors_.find(name);
-                    return relay == nullptr ? std::nullopt : std::optional(relay->traffic().in_flight > 0);
+                    return relay == nullptr ? std::nullopt : std::optional(relay->traffic().on_target > 0);
                   }},
              {resources_.runtime_dir->server_config(), !options_.command.empty()}),
       sessions_(Sessions::create(*resources_.control, *resources_.launcher, [this] { report_guests(); })),
@@ -63,7 +63,7 @@ void Supervisor::drain() {
     if (is_traffic || std::holds_alternative<event::Tick>(next) ||
         std::holds_alternative<event::RoomMeasured>(next))
       step(doors_.traffic());
-    if (!is_traffic) step(next);
+    is_traffic ? fleet_.weigh_soon() : step(next);
     if (const auto* ended = std::get_if<event::Ended>(&next)) fleet_.forget(ended->run);
   }
   draining_.cancel();

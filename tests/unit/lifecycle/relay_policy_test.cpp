@@ -75,6 +75,38 @@ TEST(Room, WaitsForBusySidecarsUpToTheReadinessTimeout) {
   EXPECT_EQ(world.state("a"), "ready");
 }
 
+TEST(Room, APeakDuringTheLoadCounts) {
+  Running world({on_demand("a")});
+  world.traffic("a", true, false);
+  world.send(event::Weighed{world.run_of("a"), 600});
+  world.ready(world.run_of("a"), 300);
+  EXPECT_EQ(world.service("a").measured_need, 600U);
+}
+
+TEST(Room, FindingNoneDoesNotUseUpRestarts) {
+  auto spec = on_demand("a", 300);
+  spec.restart = false;
+  Running world({spec});
+  world.memory = 100;
+  world.traffic("a", true, false);
+  ASSERT_EQ(world.refusals.size(), 1U);
+  world.memory = 400;
+  call_once(world, "a");
+  EXPECT_EQ(world.state("a"), "ready");
+}
+
+TEST(Room, ASidecarOfUnknownSizeThatRanOutOfMemoryGetsAllThereIs) {
+  Running world({on_demand("small"), on_demand("large")});
+  world.memory = 700;
+  call_once(world, "small");
+  world.traffic("large", true, false);
+  EXPECT_EQ(world.state("small"), "ready");
+  world.end(world.run_of("large"), Reason::oom_kill);
+  call_once(world, "large");
+  EXPECT_EQ(world.state("small"), "idle");
+  EXPECT_EQ(world.state("large"), "ready");
+}
+
 TEST(Overlap, SwitchesWhenReadyAndStopsTheOldOneAtTheDrainTimeout) {
   Running world({overlapping("a")});
   const RunId old = world.run_of("a");

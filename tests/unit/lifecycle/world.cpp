@@ -45,8 +45,9 @@ void World::send(const Event& event) {
 }
 
 void World::record(const Event& event) {
-  constexpr std::array names{"provisioned", "ready",   "unfit",   "exited", "ended",  "probed",   "operate",
-                             "reload",      "traffic", "drained", "room",   "guests", "shutdown", "tick"};
+  constexpr std::array names{"provisioned", "ready",   "unfit",   "exited",   "ended",
+                             "probed",      "weighed", "operate", "reload",   "traffic",
+                             "drained",     "room",    "guests",  "shutdown", "tick"};
   if (trace.size() > 20000) return;
   trace += names.at(event.index());
   for (const Service& each : machine.services()) {
@@ -147,7 +148,8 @@ void World::ready(RunId run, uint64_t size) {
   process.ready = process.ready || !process.stopping;
   process.size = size;
   send(event::Ready{run});
-  send(event::Probed{run, true, false, size});
+  send(event::Probed{run, true, false});
+  send(event::Weighed{run, size});
 }
 
 void World::end(RunId run, Reason reason, bool by_operator) {
