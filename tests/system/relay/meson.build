@@ -1,1 +1,7 @@
-sources = files()
+sources = files(
+  'callers.cpp',
+  'on_demand_test.cpp',
+  'overlap_test.cpp',
+  'room_test.cpp',
+  'saturation_test.cpp',
+)
