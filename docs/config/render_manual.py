@@ -65,7 +65,8 @@ def main(template: str, schema_file: str) -> None:
         table = schema if placeholder[1] == "server" else definitions[placeholder[1]]
         return "\n\n".join(entry(name, table, definitions) for name in table["properties"])
 
-    print(re.sub(r"^@(\w+)@$", entries, Path(template).read_text(encoding="utf-8"), flags=re.MULTILINE), end="")
+    text = Path(template).read_text(encoding="utf-8")
+    print(re.sub(r"^@(\w+)@$", entries, text, flags=re.MULTILINE), end="")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from agora_workbench.code_execution import CodeExecutionServer, ServerConfig  # type: ignore[import-not-found]
-from agora_workbench.code_execution.auth import create_noop_auth_config  # type: ignore[import-not-found]
+from agora_workbench.code_execution import CodeExecutionServer, ServerConfig
+from agora_workbench.code_execution.auth import create_noop_auth_config
 
 config = ServerConfig.model_validate_json(Path(os.environ["SIDECARD_SERVER_CONFIG"]).read_text())
 

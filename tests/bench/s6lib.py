@@ -34,7 +34,8 @@ class Services:
 
     def switch_ms(self, wait: str, command: str) -> float:
         """Sends every service an s6-svc command, and waits for the state that s6-svwait calls `wait`."""
-        listen = ["s6-svlisten", "-t", "60000", wait, "-a", *(" " + folder for folder in self.folders), "", "echo"]
+        block = [*(" " + folder for folder in self.folders), ""]  # A list, as execline passes one.
+        listen = ["s6-svlisten", "-t", "60000", wait, "-a", *block, "echo"]
         with subprocess.Popen(listen, stdout=subprocess.PIPE) as listener:
             assert listener.stdout is not None
             listener.stdout.readline()

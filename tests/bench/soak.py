@@ -1,4 +1,4 @@
-"""1,000 kills at random moments. Fails unless all ends ready, with no strays and no growth in the supervisor."""
+"""1,000 kills at random moments. All must end ready, with no strays and no growth in the supervisor."""
 
 import contextlib
 import json
@@ -21,7 +21,8 @@ SLICE = Path("/sys/fs/cgroup/sidecard.slice/sidecard-soak.slice")
 
 
 def status() -> dict[str, Any]:
-    return dict(json.loads(subprocess.run(["sidecard", "status", "soak", "--json"], stdout=subprocess.PIPE).stdout))
+    answer = subprocess.run(["sidecard", "status", "soak", "--json"], stdout=subprocess.PIPE)
+    return dict(json.loads(answer.stdout))
 
 
 def kill(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""From the start to all sidecars ready, less the time that they take to load, and the CPU that waiting costs."""
+"""From the start to all sidecars ready, less their load time, and the CPU that waiting costs."""
 
 import random
 import resource

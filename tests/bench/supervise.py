@@ -7,7 +7,17 @@ import time
 from functools import partial
 
 import s6lib
-from benchlib import free_port, in_turn, memory_mib, report, sh, sidecar_table, supervisor, time_ms, wait_until
+from benchlib import (
+    free_port,
+    in_turn,
+    memory_mib,
+    report,
+    sh,
+    sidecar_table,
+    supervisor,
+    time_ms,
+    wait_until,
+)
 
 ROUNDS = 11
 LOAD_S = 0.2
@@ -93,7 +103,8 @@ def main() -> None:
     recoveries = {"sidecard": partial(recover_sidecard, port), "tuned s6": partial(recover_s6, port)}
     report("SIGKILL to healthy, less the load time", "ms", in_turn(recoveries, ROUNDS))
     report("Stop 16 that take 0.2 s each", "ms", in_turn({"sidecard": stop_sidecard, "s6": stop_s6}, ROUNDS))
-    report("The supervisor's PSS with 16 sidecars", "MiB", in_turn({"sidecard": pss_sidecard, "s6": pss_s6}, 3))
+    memory = in_turn({"sidecard": pss_sidecard, "s6": pss_s6}, 3)
+    report("The supervisor's PSS with 16 sidecars", "MiB", memory)
     report_status()
 
 

@@ -120,7 +120,8 @@ TEST_F(VarlinkDebian13, VarlinkctlCanIntrospectAndCall) {
   server.start();
   const std::string socket = "/run/sidecard/link/control";
 
-  const std::string interface = sh("varlinkctl list-interfaces " + socket + " | grep sidecard");
+  const std::string interface = "io.sidecard.Supervisor";
+  EXPECT_THAT(sh("varlinkctl introspect " + socket), HasSubstr("interface io.sidecard.Sessions"));
   EXPECT_THAT(sh(fmt::format("varlinkctl introspect {} {}", socket, interface)), HasSubstr("method Status("));
   EXPECT_THAT(sh(fmt::format("varlinkctl call {} {}.Status '{{}}'", socket, interface)),
               HasSubstr(local_url(port)));

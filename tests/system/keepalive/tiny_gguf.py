@@ -7,8 +7,9 @@ import numpy
 
 WIDTH, HIDDEN, HEADS = 64, 128, 4
 
-specials = [(b"<unk>", gguf.TokenType.UNKNOWN), (b"<s>", gguf.TokenType.CONTROL), (b"</s>", gguf.TokenType.CONTROL)]
-tokens = specials + [(b"<0x%02X>" % byte, gguf.TokenType.BYTE) for byte in range(256)]
+tokens = [(b"<unk>", gguf.TokenType.UNKNOWN)]
+tokens += [(text, gguf.TokenType.CONTROL) for text in (b"<s>", b"</s>")]
+tokens += [(b"<0x%02X>" % byte, gguf.TokenType.BYTE) for byte in range(256)]
 
 writer = gguf.GGUFWriter(sys.argv[1], "llama")
 writer.add_context_length(256)
