@@ -5,6 +5,7 @@ top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
 # Test-host images and test tools, shared between checkouts. tests/support/paths.h names it too.
 cache=/var/cache/sidecard-tests
+tools=$cache/tools
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -27,6 +28,7 @@ as_root() {
 apt_install() {
   local dependency missing=()
   for dependency in "$@"; do
+    # shellcheck disable=SC2086 # Alternatives become words.
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' ${dependency//|/ } 2>/dev/null) =~ (^|$'\n')installed ]] ||
       missing+=("$dependency")
   done

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Building sidecard and putting it into test hosts, for scripts/test and scripts/bench. Source common.sh first.
+# shellcheck disable=SC2154 # common.sh sets top and tools.
+
+testhost=$top/tests/support/testhost
+own_suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+work=$(mktemp -d)
+hosts=()
+
+take_down_hosts() {
+  local host
+  for host in "${hosts[@]}"; do "$testhost" down "$host"; done
+  hosts=()
+}
+trap 'take_down_hosts; rm -rf "$work"' EXIT
+
+# configure DIR OPTION... sets up a unity build with the tests, unless there is a build there.
+configure() {
+  [[ -e $1/build.ninja ]] ||
+    meson setup "$1" "$top" --prefix=/usr -Dtests=true -Dwerror=true -Dunity=on "${@:2}" >"$work/meson.log" ||
+    die "$(tail -n 20 "$work/meson.log")"
+}
+
+# stage BUILD PROGRAM... lays out what a test host gets: the installed product, the sources that tests read,
+# and these programs of the build.
+stage() {
+  local build=$1 home=$work/root/opt/sidecard-tests program
+  ninja -C "$build" tests/support/fake-sidecar src/cli/sidecard "${@:2}" >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
+  meson introspect --installed "$build" | jq -r --arg build "$(realpath "$build")/" \
+    'keys[] | select(startswith($build)) | ltrimstr($build) | select(test("\\.[0-9]$"))' |
+    xargs -r ninja -C "$build" >/dev/null
+  meson install -C "$build" --no-rebuild --quiet --strip --destdir "$work/root"
+  mkdir -p "$home"/{bin,source}
+  for program in tests/support/fake-sidecar "${@:2}"; do strip -o "$home/bin/${program##*/}" "$build/$program"; done
+  ln -s "$tools/promtool/promtool" "$home/bin/"
+  tar -C "$top" -cf - README.md docs examples tests | tar -C "$home/source" -xf -
+}
+
+# boot_host NAME [--vm] [--suite SUITE] starts a host, with the staged files in it, and sets $host.
+boot_host() {
+  local options=(--suite "$own_suite" "${@:2}") library
+  [[ $* == *--vm* || ! -d $tools ]] || options+=(--bind "$tools")
+  host=$1-$$
+  hosts+=("$host")
+  "$testhost" up "$host" "${options[@]}" || return
+  "$testhost" put "$host" "$work"/root/* / || return
+  # Another Debian release has other versions of our libraries.
+  for library in $(in_host 'ldd /usr/bin/sidecard' | awk '/not found/ {print $1}'); do
+    "$testhost" run "$host" "cat >/usr/lib/$library" <"$(ldconfig -p | awk -v name="$library" '$1 == name {print $NF}')"
+  done
+  in_host 'systemd-sysusers && systemd-tmpfiles --create sidecard.conf && systemctl daemon-reload' 2>/dev/null
+}
+
+in_host() {
+  "$testhost" run "$host" "export PATH=/opt/sidecard-tests/bin:\$PATH LANG=C.UTF-8; $1" </dev/null
+}
