@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,12 +122,20 @@ def small_files(site: Site) -> None:
 
 
 def peak_memory_mib(command: str) -> float:
-    """The largest resident size of any process of the command."""
-    pid = os.posix_spawnp("bash", ["bash", "-c", command], os.environ)
-    _, status, usage = os.wait4(pid, 0)
-    if status != 0:
+    """The peak resident sizes of the command and of its children, added up."""
+    peaks: dict[str, int] = {}
+    with subprocess.Popen(["bash", "-c", f"exec {command}"]) as process:
+        pid = str(process.pid)
+        while process.poll() is None:
+            with contextlib.suppress(OSError):
+                for each in [pid, *sh(f"pgrep -P {pid} || true").split()]:
+                    for line in Path(f"/proc/{each}/status").read_text().splitlines():
+                        if line.startswith("VmHWM:"):
+                            peaks[each] = int(line.split()[1])
+            time.sleep(0.1)
+    if process.returncode != 0:
         raise RuntimeError(f"failed: {command}")
-    return usage.ru_maxrss / 1024
+    return sum(peaks.values()) / 1024
 
 
 def ten_gibibytes(site: Site) -> None:
