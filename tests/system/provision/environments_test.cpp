@@ -67,13 +67,14 @@ TEST_F(Environments, PipGoesFromOneFileToAServedModel) {
 }
 
 TEST_F(Environments, CondaBuildsFromAnEnvironmentFile) {
-  write_file(scratch("environment.yml"), R"(name: ignored
-channels: [conda-forge]
+  write_file(scratch("environment.yml"), fmt::format(R"(name: ignored
+channels: ["file://{}/channel", nodefaults]
 dependencies:
   - python
   - pip
   - pip: [demo==2]
-)");
+)",
+                                                     tools_dir));
   const Server server("conda",
                       config("conda", scratch("environment.yml"), R"('test -d "$CONDA_PREFIX/conda-meta"')") +
                           demo_sidecar());
