@@ -97,6 +97,7 @@ std::string summarize(const lifecycle::Machine& machine, Instant now) {
     details.insert(details.begin(), fmt::format("{}/{} ready{}", ready, sidecars,
                                                 idle > 0 ? fmt::format(", {} idle", idle) : ""));
   }
+  if (state == "ready" && sidecars == 0) return state;
   if (state == "ready") return join(details, "; ");
   return state + (details.empty() ? "" : ": ") + join(details, "; ");
 }
