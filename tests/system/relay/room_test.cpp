@@ -7,7 +7,7 @@ class RoomVm : public SystemTest {
  protected:
   static std::string model(const std::string& name, uint16_t port, int mebibytes) {
     return fake_sidecar_table(name, port, {"--allocate", std::to_string(mebibytes)}) +
-           fmt::format("memory_max = \"{}M\"\n", mebibytes + 20);
+           fmt::format("memory_max = \"{}M\"\n", mebibytes + 10);
   }
 
   static std::string states(const Server& server) {
@@ -43,8 +43,8 @@ TEST_F(RoomVm, ThreeSidecarsTakeTurnsInRoomForTwo) {
 }
 
 TEST_F(RoomVm, SidecarsThatAreCalledAtOnceDoNotAllLoadAtOnce) {
-  const Server server("rush", "memory_max = \"150M\"\n" + model("a", a, 50) + on_demand + model("b", b, 50) +
-                                  on_demand + model("c", c, 50) + on_demand);
+  const Server server("rush", "memory_max = \"62M\"\n" + model("a", a, 20) + on_demand + model("b", b, 20) +
+                                  on_demand + model("c", c, 20) + on_demand);
   server.start();
   std::vector<std::future<Response>> calls;
   for (const uint16_t port : {a, b, c}) calls.push_back(get_later(local_url(port) + "/pid"));
@@ -53,8 +53,8 @@ TEST_F(RoomVm, SidecarsThatAreCalledAtOnceDoNotAllLoadAtOnce) {
 }
 
 TEST_F(RoomVm, ACallerWaitsForABusySidecarAndABootSidecarIsNeverUnloaded) {
-  const Server server("queue", "memory_max = \"150M\"\n" + model("a", a, 50) + model("b", b, 50) + on_demand +
-                                   model("c", c, 50) + on_demand);
+  const Server server("queue", "memory_max = \"62M\"\n" + model("a", a, 20) + model("b", b, 20) + on_demand +
+                                   model("c", c, 20) + on_demand);
   server.start();
   HeldCall held(b, scratch("done"));
   auto waiting = get_later(local_url(c) + "/pid");
@@ -65,23 +65,23 @@ TEST_F(RoomVm, ACallerWaitsForABusySidecarAndABootSidecarIsNeverUnloaded) {
 }
 
 TEST_F(RoomVm, TheWaitForRoomEndsInA503) {
-  const Server server("full", "memory_max = \"100M\"\n" + model("a", a, 50) + on_demand + model("b", b, 50) +
+  const Server server("full", "memory_max = \"40M\"\n" + model("a", a, 20) + on_demand + model("b", b, 20) +
                                   on_demand + "readiness_timeout_s = 1\n");
   server.start();
   HeldCall held(a, scratch("done"));
   const Response refused = http_get(local_url(b) + "/pid");
   EXPECT_EQ(refused.status, 503);
-  EXPECT_THAT(refused.body, HasSubstr("70M"));
+  EXPECT_THAT(refused.body, HasSubstr("b has no room: it needs 30"));
   EXPECT_EQ(held.release().status, 200);
 }
 
 TEST_F(RoomVm, TheMeasuredPeakCountsMappedFilesButNotPageCache) {
   // /var/tmp is on disk. Written around the cache, these are charged to the sidecar that reads them.
   const std::string weights = "/var/tmp/room-weights";
-  sh("dd if=/dev/zero bs=1M count=60 oflag=direct status=none of=" + weights);
-  const Server server("measured", "memory_max = \"100M\"\n" + fake_sidecar_table("a", a, {"--map", weights}) +
-                                      on_demand + model("b", b, 50) + on_demand + fake_sidecar_table("c", c) +
-                                      on_demand + "memory_max = \"30M\"\n");
+  sh("dd if=/dev/zero bs=1M count=24 oflag=direct status=none of=" + weights);
+  const Server server("measured", "memory_max = \"40M\"\n" + fake_sidecar_table("a", a, {"--map", weights}) +
+                                      on_demand + model("b", b, 20) + on_demand + fake_sidecar_table("c", c) +
+                                      on_demand + "memory_max = \"12M\"\n");
   server.start();
   for (const uint16_t port : {a, b, c}) ASSERT_EQ(call(port), 200);
   EXPECT_EQ(states(server), "idle ready ready") << "what a left in the page cache is no reason to unload b";
@@ -91,7 +91,7 @@ TEST_F(RoomVm, TheMeasuredPeakCountsMappedFilesButNotPageCache) {
 }
 
 TEST_F(RoomVm, AnOverlapThatCannotFitChangesNothing) {
-  const Server server("tight", "memory_max = \"100M\"\n" + model("a", a, 60) + overlap);
+  const Server server("tight", "memory_max = \"40M\"\n" + model("a", a, 24) + overlap);
   server.start();
   const pid_t before = server.sidecar("a").pid;
   EXPECT_TRUE(failed_with(server.sidecard("restart", "a"), "fit"));
