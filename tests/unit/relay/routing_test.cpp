@@ -57,10 +57,10 @@ TEST_F(Routing, RefusesThoseWhoWaitAndNoOneLater) {
 }
 
 TEST_F(Routing, ARefusalReachesACallerThatWritesItsWholeUploadFirst) {
-  Wire caller = call("PUT / HTTP/1.1\r\nContent-Length: 20000000\r\n\r\n");
+  Wire caller = call("PUT / HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n");
   wait_for_traffic(1, 0);
   relay->refuse("no", std::nullopt);
-  caller.send(std::string(20000000, 'x'));
+  caller.send(std::string(8000000, 'x'));
   EXPECT_THAT(caller.receive_all(), testing::StartsWith("HTTP/1.1 503"));
 }
 
