@@ -28,11 +28,9 @@ std::vector<SignalWatch> forward_signals(session::Link& link) {
   return watches;
 }
 
-// A shell leaves its loop or script at Ctrl-C only if the command died of the signal.
-void die_of_interrupt() {
+void unblock_signals() {
   sigset_t none;
   sigemptyset(&none);
-  raise(SIGINT);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
@@ -53,11 +51,13 @@ Result<int> exec_session(const ExecOptions& options) {
                      }}));
   forwarder->release_child_ends();
   run_loop();
+  unblock_signals();  // Nobody is left to pass them to, and a slow reader may keep us waiting.
   forwarder->finish();
 
   if (!ending) return Failed(ending.error());
   if (ending->notice) log::error("the session " + *ending->notice);
-  if (ending->signal == SIGINT) die_of_interrupt();
+  // A shell leaves its loop or script at Ctrl-C only if the command died of the signal.
+  if (ending->signal == SIGINT) raise(SIGINT);
   return ending->status == 0 && forwarder->lost_output() ? EXIT_FAILURE : ending->status;
 }
 

@@ -46,7 +46,9 @@ Result<Json> Framing::take() {
 
   if (nests_too_deeply(text)) return fail("the message is nested more than {} levels deep", max_depth);
   Json message = Json::parse(text, nullptr, false);
-  if (!message.is_object()) return fail("the message is not a JSON object");
+  if (message.is_discarded()) return fail("the message is not valid JSON");
+  if (!message.is_object())
+    return Failed(Error{.message = "the message is not a JSON object", .code = EINVAL});
   return message;
 }
 

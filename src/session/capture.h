@@ -14,6 +14,10 @@ class Capture {
   // A limit of 0 keeps everything.
   Capture(Keep keep, uint64_t limit) : keep_(keep), limit_(limit) {}
 
+  // Has no effect once something is collected, since that may have been cut already.
+  void set_limit(uint64_t limit) {
+    if (buffered() == 0) limit_ = limit;
+  }
   void append(std::string_view bytes);
   // Valid UTF-8, with a note where characters are left out.
   [[nodiscard]] std::string text() const;

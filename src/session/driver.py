@@ -7,11 +7,6 @@ workers send them too. Descriptors 1 and 2 belong to the code alone, and sidecar
 
 from __future__ import annotations
 
-import sys
-
-# Sessions share their working directory, and a json.py in it must not replace the library's.
-sys.path[:] = [entry for entry in sys.path if entry] + [""]
-
 import ast
 import functools
 import importlib
@@ -19,6 +14,7 @@ import json
 import linecache
 import os
 import signal
+import sys
 import time
 import types
 
@@ -93,7 +89,8 @@ class Snapshot:
             return self.text(f"<{type(value).__name__}>")
         if isinstance(value, dict):
             pairs = {self.key(key): self.of(item, depth + 1) for key, item in self.affordable(value.items())}
-            return pairs if self.budget > 0 or len(pairs) == len(value) else {**pairs, "…": self.rest(value, pairs)}
+            is_whole = self.budget > 0 or len(pairs) == len(value)
+            return pairs if is_whole else {**pairs, "…": self.rest(value, pairs)}
         if isinstance(value, (list, tuple, set, frozenset)):
             items = [self.of(item, depth + 1) for item in self.affordable(value)]
             return items if len(items) == len(value) else items + [self.rest(value, items)]

@@ -61,6 +61,7 @@ void Executor::need_kernel() {
 
 Result<> Executor::start_kernel() {
   offer_ = TRY(link_->describe());
+  TRY(link_->give_up_root(offer_));  // The session user may have changed since open().
   std::unique_ptr<Kernel> kernel = TRY(Kernel::open(offer_.tools, offer_.tools_directory, kernel_events()));
   const std::vector<Fd> ends = kernel->take_child_ends();
   std::vector<int> descriptors(ends.size());
@@ -153,6 +154,7 @@ void Executor::on_turn() {
     transcript_.add_note(
         fmt::format("This is a new kernel, without the earlier variables: the last one {}.", *how));
   }
+  transcript_.set_threshold(offer_.policy.output_truncation_threshold);
   job_->stage = Stage::sent;
   job_->began = monotonic_now();
   timeout_timer_.fire_in(timeout_for(job_->request, offer_.policy));

@@ -75,8 +75,10 @@ Result<std::unique_ptr<Kernel>> Kernel::open(const std::vector<std::string>& too
 
 std::vector<std::string> Kernel::command(const std::string& python) {
   // -u also turns off the buffers of C's stdio, so that nothing printed is lost in a crash.
+  // The working directory goes last in the path: sessions share it, and a json.py there must not win.
   return {python, "-u", "-c",
-          "import sys; exec(compile(sys.stdin.buffer.read(), '<sidecard kernel>', 'exec'))"};
+          "import sys; sys.path[:] = [*filter(None, sys.path), '']; "
+          "exec(compile(sys.stdin.buffer.read(), '<sidecard kernel>', 'exec'))"};
 }
 
 Result<> Kernel::add_sender(Sender& sender) {

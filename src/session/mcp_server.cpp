@@ -73,7 +73,10 @@ McpServer::McpServer(Offer offer, Runner& runner, std::function<void(const Json&
 McpServer::~McpServer() = default;
 
 void McpServer::receive(const Result<Json>& message) {
-  if (!message) return refuse(nullptr, parse_error, message.error().message);
+  if (!message) {
+    const bool is_json = message.error().code == EINVAL;
+    return refuse(nullptr, is_json ? invalid_request : parse_error, message.error().message);
+  }
   const Json& id = member_of(*message, "id");
   const Json& method = member_of(*message, "method");
   const Json& params = member_of(*message, "params");

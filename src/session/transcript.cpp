@@ -6,6 +6,11 @@
 
 namespace sidecard::session {
 
+void Transcript::set_threshold(uint64_t threshold) {
+  out_.set_limit(threshold);
+  err_.set_limit(threshold);
+}
+
 void Transcript::add_output(int descriptor, std::string_view bytes) {
   (descriptor == STDOUT_FILENO ? out_ : err_).append(bytes);
 }

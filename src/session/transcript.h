@@ -13,6 +13,7 @@ class Transcript {
   explicit Transcript(uint64_t threshold)
       : out_(Capture::Keep::head, threshold), err_(Capture::Keep::both_ends, threshold) {}
 
+  void set_threshold(uint64_t threshold);
   void add_output(int descriptor, std::string_view bytes);
   void add_tool_call(ToolCall call);
   // A line from sidecard itself, which comes first in the standard error and is never cut.

@@ -39,10 +39,10 @@ Server::Server(std::string name, const std::string& toml, std::optional<User> us
 Server::~Server() {
   if (kept_) return;
   try {
-    const std::string home = user_ ? user_->home() + "/.cache/mcp-envs/" : "/var/lib/sidecard/";
+    const std::string home = user_ ? user_->home() + "/.cache/mcp-envs/" : "/var/lib/sidecard{,-session}/";
     run(as_owner(fmt::format("{}; {}; rm -rf {} {}", systemctl_command("stop"),
                              systemctl_command("reset-failed"), shell_quote(config_path()),
-                             shell_quote(home + name_))));
+                             home + shell_quote(name_))));
   } catch (const std::exception& error) {
     // The fixture then fails the test over what is left.
     std::puts(error.what());
