@@ -1,1 +1,8 @@
-sources = files()
+sources = files(
+  'exec_test.cpp',
+  'kernel_test.cpp',
+  'mcp_test.cpp',
+  'memory_test.cpp',
+  'policy_test.cpp',
+  'session_test.cpp',
+)
