@@ -16,7 +16,7 @@ namespace {
 
 bool lies_within(const std::string& path, const Tree& tree) {
   if (path == "/") return false;
-  struct stat folder {};
+  struct stat folder{};
   const auto is_that_folder = [&](const Tree::Entry& entry) {
     return entry.status.st_dev == folder.st_dev && entry.status.st_ino == folder.st_ino;
   };
@@ -102,7 +102,7 @@ Result<> AssetTask::settle_without_fetching() {
 }
 
 uint64_t AssetTask::space_needed() const {
-  struct stat draft {};
+  struct stat draft{};
   const uint64_t taken = stat(draft_path(asset_.path).c_str(), &draft) == 0 ? draft.st_blocks * 512 : 0;
   const bool may_share = is_local(asset_.spec) && can_reflink(asset_.spec.source, parent_of(asset_.path));
   return may_share ? 0 : tally_.total - std::min<uint64_t>(taken, tally_.total);

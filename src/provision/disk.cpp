@@ -48,7 +48,7 @@ std::string name_of(const std::string& path) {
 
 Result<Fd> open_regular(const std::string& path, int flags) {
   Fd file(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) < 0) return fail_errno("cannot read {}", path);
   if (!S_ISREG(status.st_mode)) return fail("{} is not a regular file", path);
   return file;
@@ -79,7 +79,7 @@ Result<Fd> wait_for_lock(const std::string& path, const std::function<void()>& w
 }
 
 Result<> require_space(const std::string& folder, uint64_t bytes) {
-  struct statvfs volume {};
+  struct statvfs volume{};
   if (statvfs(folder.c_str(), &volume) < 0) return fail_errno("cannot measure the space in {}", folder);
   const uint64_t available = volume.f_bavail * volume.f_frsize;
   // A file system without a size, such as ramfs, reports no blocks at all.

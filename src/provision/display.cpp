@@ -19,8 +19,7 @@ double share_done(const Gauge& gauge) {
 
 // In ASCII a byte is a column. A line that wraps could not be erased.
 std::string fit(std::string text, size_t width) {
-  std::ranges::replace_if(
-      text, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, '?');
+  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte > '~'; }, '?');
   return text.substr(0, width);
 }
 

@@ -57,7 +57,7 @@ Result<> make_room(const Tasks& tasks) {
   std::map<dev_t, std::pair<std::string, uint64_t>> needs;
   for (const AssetTask* task : tasks) {
     const std::string folder = parent_of(task->asset().path);
-    struct stat status {};
+    struct stat status{};
     if (stat(folder.c_str(), &status) < 0) return fail_errno("cannot read {}", folder);
     needs.try_emplace(status.st_dev, folder, 0).first->second.second += task->space_needed();
   }

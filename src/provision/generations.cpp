@@ -20,23 +20,19 @@ std::string recipe_path(const std::string& generation) {
 
 // Unlike flock(), these locks can be tested without being taken.
 bool lock_recipe(const Fd& recipe, short type) {
-  struct flock whole {
-    .l_type = type
-  };
+  struct flock whole{.l_type = type};
   return fcntl(recipe.get(), F_OFD_SETLK, &whole) == 0;
 }
 
 bool is_leased(const std::string& generation) {
   const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW);
-  struct flock whole {
-    .l_type = F_WRLCK
-  };
+  struct flock whole{.l_type = F_WRLCK};
   return recipe && fcntl(recipe->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 Result<Fd> take_lease(const std::string& generation) {
   Fd lease = TRY(open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW));
-  struct stat status {};
+  struct stat status{};
   if (!lock_recipe(lease, F_RDLCK) || fstat(lease.get(), &status) < 0) {
     return fail_errno("cannot lock {}", recipe_path(generation));
   }

@@ -32,7 +32,7 @@ Result<> flush_drafts(const std::vector<AssetTask*>& tasks) {
   for (const AssetTask* task : tasks) {
     const std::string draft = draft_path(task->asset().path);
     const Fd file = TRY(open_regular(draft, O_RDONLY));
-    struct stat status {};
+    struct stat status{};
     if (fstat(file.get(), &status) < 0 || (synced.insert(status.st_dev).second && syncfs(file.get()) < 0)) {
       return fail_to_write(draft);
     }
@@ -55,7 +55,7 @@ Installer::Installer()
       }) {}
 
 Result<> Installer::add(AssetTask& task) {
-  struct stat draft {};
+  struct stat draft{};
   if (stat(draft_path(task.asset().path).c_str(), &draft) < 0 || !S_ISREG(draft.st_mode) ||
       !is_small_file(draft.st_size)) {
     return install_all({&task});

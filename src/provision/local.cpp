@@ -114,8 +114,8 @@ Result<std::string> copy_tree(const Tree& tree, const std::string& target, Tally
 }
 
 bool can_reflink(const std::string& source, const std::string& folder) {
-  struct statfs from {};
-  struct statfs to {};
+  struct statfs from{};
+  struct statfs to{};
   return statfs(source.c_str(), &from) == 0 && statfs(folder.c_str(), &to) == 0 && from.f_type == to.f_type &&
          from.f_blocks == to.f_blocks && (to.f_type == BTRFS_SUPER_MAGIC || to.f_type == XFS_SUPER_MAGIC);
 }

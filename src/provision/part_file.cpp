@@ -48,7 +48,7 @@ Result<> discard_draft(const std::string& draft) {
 PartFile::PartFile(std::string path) : path_(std::move(path)) {
   const std::string map = read_file(map_path(path_)).value_or("");
   const size_t blocks_at = map.find('\n') + 1;
-  struct stat draft {};
+  struct stat draft{};
   if (blocks_at == 0 || blocks_at == map.size() || stat(path_.c_str(), &draft) < 0) return;
   earlier_header_ = map.substr(0, blocks_at);
   for (const char mark : std::string_view(map).substr(blocks_at)) {

@@ -23,7 +23,7 @@ class LinkResolver {
     const std::string name = name_of(path);
     std::string resolved = TRY(resolve(parent_of(path)));
     if (!name.empty()) resolved += "/" + name;
-    struct stat status {};
+    struct stat status{};
     if (name == "." || name == ".." || (lstat(resolved.c_str(), &status) == 0 && S_ISLNK(status.st_mode))) {
       std::error_code error;
       const std::string target = std::filesystem::canonical(resolved, error);

@@ -14,7 +14,7 @@ namespace sidecard::provision {
 namespace {
 
 bool is_program(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0;
 }
 

@@ -28,7 +28,7 @@ using FolderChain = std::vector<std::pair<dev_t, ino_t>>;
 
 Result<> add_entries(Tree& tree, const std::string& below, FolderChain chain, size_t& budget) {
   const std::string path = tree.root + below;
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) < 0) return fail_errno("cannot read {}", path);
   tree.entries.push_back({below, status});
   if (S_ISREG(status.st_mode)) return {};

@@ -17,7 +17,7 @@ std::string fingerprint(std::string_view text);
 struct Tree {
   struct Entry {
     std::string path;  // To append to the root's: empty for the root itself, otherwise "/a/b".
-    struct stat status {};
+    struct stat status{};
 
     [[nodiscard]] bool is_folder() const { return S_ISDIR(status.st_mode); }
   };

@@ -159,9 +159,7 @@ std::vector<Bend> bends() {
       {"starts late", with_range([](Request& in) { ++in.range->first; })},
       {"refuses ranges", with_answer([](auto& out) { out = {416}; })},
       {"says 200 to a range", with_answer([](auto& out) { out.status = 200; })},
-      {"sends a range unlabelled", with_answer([](auto& out) {
-         out = {200, {}, out.body};
-       })},
+      {"sends a range unlabelled", with_answer([](auto& out) { out = {200, {}, out.body}; })},
       {"leaves out Content-Range", with_answer([](auto& out) { out.headers.erase("Content-Range"); })},
       {"knows no total", with_answer([](auto& out) { out.headers["Content-Range"] = "bytes 0-1048575/*"; })},
       {"sends less than it says", with_answer([](auto& out) { out.body.pop_back(); })},

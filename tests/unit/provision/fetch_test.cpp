@@ -70,7 +70,7 @@ TEST_F(Fetching, NamesBothDigestsAndLeavesTheOldFile) {
 TEST_F(Fetching, NoticesAChangeThatKeepsSizeAndTime) {
   add(origin_.url("/right")).checksum = sha256_of("right");
   must(provide());
-  struct stat before {};
+  struct stat before{};
   must(stat(cached().c_str(), &before), "stat");
   const std::array times{before.st_atim, before.st_mtim};
   // The kernel's clock for files is coarse.
