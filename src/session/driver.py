@@ -51,7 +51,7 @@ def shorten(text: str, limit: int) -> str:
 def summarise(error: BaseException) -> str:
     try:
         message = str(error)
-    except Exception:
+    except BaseException:
         message = "<its str() failed>"
     name = type(error).__name__
     return shorten(f"{name}: {message}" if message else name, MESSAGE_CHARACTERS)
@@ -219,6 +219,7 @@ class Kernel:
     def __init__(self, events: int) -> None:
         self.events = events
         self.pid = os.getpid()
+        self.outputs = {number: os.dup(number) for number in (1, 2)}
         self.module = sys.modules["__main__"] = types.ModuleType("__main__")
         self.executions = 0
         self.interruptible = False
@@ -253,6 +254,8 @@ class Kernel:
                 stream.flush()
             except Exception:  # The code replaced it with something of its own.
                 pass
+        for number, original in self.outputs.items():  # Code that silences a library may not get to undo it.
+            os.dup2(original, number)
         if failure is not None:
             print_traceback(failure)
         if os.getpid() != self.pid:  # A child of os.fork() that ran to the end of the code.
@@ -298,8 +301,9 @@ def read_requests(channel: BinaryIO) -> Iterator[bytes]:
 
 def main() -> None:
     requests, events = read_requests(open(take_descriptor(3), "rb")), take_descriptor(4)
+    stream: Any
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     settings = json.loads(next(requests))
     sys.path.insert(0, settings["tools_directory"])
     kernel = Kernel(events)

@@ -42,6 +42,8 @@ TEST_F(Kernel, SurvivesWhatCodeRaises) {
   EXPECT_THAT(field(client.execute("input()"), "error"), HasSubstr("EOFError"));
   EXPECT_THAT(field(client.execute("def f(): f()\nf()"), "error"), HasSubstr("RecursionError"));
   EXPECT_EQ(client.execute("exit(3)")["error"], "SystemExit: 3");
+  const Json silenced = client.execute("import os; os.dup2(os.open('/dev/null', 1), 1); os.close(2); 1 / 0");
+  EXPECT_THAT(field(silenced, "stderr"), HasSubstr("ZeroDivisionError"));
   EXPECT_EQ(client.output_of("import sys; sys.stdout.close(); sys.stderr.close()"), "");
   EXPECT_EQ(client.output_of("x"), "1\n");
 }
