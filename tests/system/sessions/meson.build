@@ -1,4 +1,5 @@
 sources = files(
+  'demo_test.cpp',
   'exec_test.cpp',
   'kernel_test.cpp',
   'mcp_test.cpp',
