@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "config/cache_layout.h"
 #include "config/keys.h"
 #include "config/sections.h"
 #include "config/url.h"
@@ -59,6 +60,9 @@ void read_destination(const Field& field, AssetSpec& asset) {
   if (given.starts_with('/') || parts.empty() || parts.front() == ".." || parts.front() == "~") {
     field.refuse("{} is not inside the cache folder; give a relative path such as \"models/weights.bin\"",
                  in_quotes(given));
+  }
+  if (!parts.empty() && parts.front() == state_folder_name) {
+    field.refuse("collides with sidecard's own records in {}; choose another folder", state_folder_name);
   }
   if (std::ranges::any_of(parts, [](std::string_view part) { return part.size() > NAME_MAX; })) {
     field.refuse("has a part of more than {} bytes, which no file name can have; shorten it", NAME_MAX);

@@ -5,11 +5,12 @@
 #include <string>
 
 #include "base/fd.h"
+#include "config/cache_layout.h"
 
 namespace sidecard::provision {
 
 // The folder below the cache folder that holds sidecard's own records, locks and generations.
-constexpr const char* state_folder_name = ".sidecard";
+using config::state_folder_name;
 
 std::string parent_of(const std::string& path);
 std::string name_of(const std::string& path);
