@@ -145,9 +145,10 @@ class MemoryVm : public KeepAliveTest {
     std::ignore = ask(request);
 
     ASSERT_TRUE(recovers(server));
-    const SidecarStatus status = server.sidecar("model");
-    EXPECT_EQ(status.failure_reason, "oom-kill");
-    EXPECT_THAT(status.failure_message, AllOf(HasSubstr("64.0M"), HasSubstr("peak")));
+    const Json failure = server.status().at("sidecars").at(0).at("last_failure");
+    EXPECT_EQ(failure.at("reason"), "oom-kill");
+    EXPECT_GT(failure.value("memory_peak_bytes", 0), 60 << 20);
+    EXPECT_THAT(server.sidecard("status").out, AllOf(HasSubstr("memory_max 64.0M"), HasSubstr("peak")));
   }
 };
 
@@ -167,8 +168,8 @@ TEST_F(MemoryVm, StatusShowsTheLimitAndThrottlingAndAPlainKillIsNoOomKill) {
   const Server server("keep", model({"--allocate", "16"}) + "memory_max = '128M'\nmemory_high = '32M'\n");
   server.start();
   EXPECT_THAT(server.sidecard("status").out,
-              AllOf(HasSubstr("128.0M"), HasSubstr("anon"), HasSubstr("mapped"), HasSubstr("cache"),
-                    HasSubstr("peak"), Not(HasSubstr("PSS")), Not(HasSubstr("throttl"))));
+              AllOf(HasSubstr("128.0M"), HasSubstr("ANON"), HasSubstr("MAPPED"), HasSubstr("CACHE"),
+                    HasSubstr("PEAK"), Not(HasSubstr("PSS")), Not(HasSubstr("throttl"))));
   const pid_t pid = model_pid();
 
   http_get(url + "/allocate?32", 1s);
