@@ -27,7 +27,9 @@ microhttpd_headers = dependency('libmicrohttpd').partial_dependency(compile_args
 
 subdir('src')
 subdir('units')
-subdir('docs/config')
+subdir('docs')
+subdir('completion')
+subdir('packaging')
 if get_option('tests')
   subdir('tests')
 endif

@@ -2,6 +2,7 @@ sidecard = executable(
   'sidecard',
   'check.cpp',
   'command.cpp',
+  'complete.cpp',
   'env.cpp',
   'eval.cpp',
   'exec.cpp',

@@ -1,0 +1,192 @@
+sidecard(1)
+
+# NAME
+
+sidecard - load a heavy model once and share it with many Python sessions
+
+# SYNOPSIS
+
+*sidecard* _COMMAND_ [_OPTION_...] [_SERVER_] ...++
+*systemctl* [*--user*] *enable --now sidecard@*_NAME_
+
+# DESCRIPTION
+
+A _server_ is one configuration file; see *sidecard.toml*(5). For it,
+*sidecard* prepares a Python environment and the model's weights, and starts
+each _sidecar_, a long-lived process that serves loopback HTTP, in a systemd
+scope of its own. It probes them until they are ready, hands their URLs to the
+server's _sessions_, keeps them alive, and stops them in order.
+
+_SERVER_ is a path if it holds a slash or ends in _.toml_. Otherwise it is a
+name, looked up in _~/.config/sidecard/_ (not for root) and then in
+_/etc/sidecard/_.
+
+# OPTIONS
+
+*-h*, *--help*
+	List the commands or, after a command, describe it.
+
+*--version*
+	Print the version.
+
+# COMMANDS
+
+## run SERVER [-- COMMAND...]
+
+Supervise a server in the foreground. This is what _sidecard@.service_ runs.
+Ctrl-C stops everything in order, and a second one kills. _COMMAND_ replaces
+the configuration's hosted server and can be interactive. When it ends, the
+sidecars stop and its exit status is *sidecard*'s.
+
+*--no-systemd*
+	Use plain process groups instead of scopes. Limits are then refused.
+
+## check SERVER
+
+Validate a server's configuration, and start nothing. All errors are printed
+at once, each with its file, line and column.
+
+## warm SERVER
+
+Build the environment and fetch the assets, and start no sidecar. The next
+start then needs no network.
+
+*--verify*
+	Hash the assets that are in place again.
+
+*--no-systemd*
+	Use plain process groups instead of scopes.
+
+## status [SERVER]
+
+Show how servers are doing; exits 0 only when all is well. Without _SERVER_,
+it covers every server that is configured or running.
+
+*--json*
+	Print JSON.
+
+*--watch*
+	Refresh every second.
+
+## env SERVER
+
+Print the discovery variables, safe to source.
+
+## logs SERVER [SIDECAR]
+
+Show the journal of a server or one of its sidecars.
+
+*-f*, *--follow*
+	Keep showing new lines.
+
+## start SERVER SIDECAR
+
+Start a sidecar and wait until it is ready. To start a whole server, use
+*systemctl*(1).
+
+## stop SERVER SIDECAR
+
+Stop a sidecar until it is started again.
+
+## restart SERVER SIDECAR
+
+Replace a sidecar's process and wait until it is ready. Its URL stays the
+same.
+
+## reload SERVER
+
+Apply the changes in a server's configuration, and wait for the outcome. A
+file that is invalid changes nothing. *systemctl reload* does the same.
+
+## exec SERVER -- COMMAND...
+
+Run a command as a session: in a scope of its own, as the session user, with
+the Python environment and the sidecars' URLs. Its exit status is
+*sidecard*'s.
+
+## eval SERVER [FILE]
+
+Run Python code in a new kernel. The code comes from _FILE_ or from standard
+input. The exit status is 1 if it raises an exception.
+
+*-c*, *--code* _CODE_
+	The code itself.
+
+*--json*
+	Print the result as JSON.
+
+*--timeout* _SECONDS_
+	Seconds until it is interrupted, up to max_timeout.
+
+## mcp SERVER
+
+Serve MCP on standard input and output, with one lasting kernel.
+
+## import CONFIG.json [-- COMMAND...]
+
+Print the TOML for an agora-workbench configuration, with COMMAND as its hosted
+server. _CONFIG.json_ is the output of ServerConfig.model_dump_json(), or *-*
+for standard input.
+
+# EXIT STATUS
+
+*0*
+	Success.
+
+*1*
+	A failure, whose cause is the last thing printed.
+
+*2*
+	A wrong command line.
+
+*3*
+	For *status*: the server is not running.
+
+*75*
+	A failure that a retry may cure, such as a download without a network. The
+	unit restarts after it.
+
+# ENVIRONMENT
+
+*XDG_CONFIG_HOME*, *XDG_RUNTIME_DIR*
+	Where an ordinary user's configurations and control sockets are.
+
+*SSL_CERT_FILE*, *SSL_CERT_DIR*
+	The certificate authorities that downloads trust.
+
+*NO_COLOR*
+	If set, *status* prints no colours.
+
+# FILES
+
+_/etc/sidecard/NAME.toml_, _~/.config/sidecard/NAME.toml_
+	A server's configuration.
+
+_/var/lib/sidecard/NAME/_
+	The home of a system server's sidecars, with its environment and assets.
+
+_/var/lib/sidecard-session/NAME/_
+	The home of its sessions.
+
+_/run/sidecard/NAME/control_, _$XDG_RUNTIME_DIR/sidecard/NAME/control_
+	The control socket, which speaks Varlink.
+
+# UNITS
+
+_sidecard@NAME.service_
+	The supervisor. Starting it returns when everything is ready. Upgrading the
+	package does not restart it.
+
+_sidecard-NAME.slice_
+	Everything else that the server runs, under its memory limit.
+
+_sidecard-NAME-SIDECAR.scope_
+	One sidecar. A dash in _NAME_ is escaped; *sidecard status --json* has the
+	exact names.
+
+# SEE ALSO
+
+*sidecard.toml*(5), *systemctl*(1), *journalctl*(1)
+
+The tutorial, the guide to operating and the examples are in
+_/usr/share/doc/sidecard/_.
