@@ -153,12 +153,22 @@ class PlainBackend final : public Backend {
   }
 
  private:
-  static void reap_orphans() {
-    for (const pid_t orphan : orphans_of(getpid())) waitpid(orphan, nullptr, WNOHANG);
+  void reap_orphans() {
+    for (const pid_t orphan : orphans_of(getpid())) {
+      if (waitpid(orphan, nullptr, WNOHANG) == orphan) std::erase(inherited_, orphan);
+    }
   }
 
-  SignalWatch orphan_exits_{SIGCHLD, [](const signalfd_siginfo&) { reap_orphans(); }};
-  Meter strays_{[] { return living_family(orphans_of(getpid())); }};
+  [[nodiscard]] std::vector<pid_t> strays() const {
+    std::vector<pid_t> roots = orphans_of(getpid());
+    std::erase_if(roots, [this](pid_t pid) { return std::ranges::count(inherited_, pid) > 0; });
+    return living_family(std::move(roots));
+  }
+
+  // Started by the shell that became us, such as the tee of `2> >(tee log)`, and so not ours to stop.
+  std::vector<pid_t> inherited_ = living_family(orphans_of(getpid()));
+  SignalWatch orphan_exits_{SIGCHLD, [this](const signalfd_siginfo&) { reap_orphans(); }};
+  Meter strays_{[this] { return strays(); }};
   std::optional<Sweep> last_sweep_;
 };
 

@@ -143,6 +143,14 @@ TEST_F(Foreground, WithoutSystemdOneLineSaysSo) {
   EXPECT_THAT(outcome.err, HasSubstr("without systemd"));
 }
 
+TEST_F(Foreground, WithoutSystemdItSparesWhatItsShellHadStarted) {
+  const std::string line = run_line(model(), "--no-systemd -- /no/such/program");
+
+  const Outcome outcome = run("bash -c " + shell_quote("exec " + line + " 2> >(cat)"));
+
+  EXPECT_THAT(outcome.out, HasSubstr("cannot execute /no/such/program"));
+}
+
 TEST_F(Foreground, CheckStartsNothingAndFindsUnknownAccounts) {
   const Server server("checked", model({"--events", scratch("events")}));
   EXPECT_TRUE(succeeded(server.sidecard("check")));
