@@ -101,7 +101,8 @@ void Machine::retire_unwanted(Service& service) {
       retire(service, run);
     }
     if (run.stage == Run::Stage::draining) {
-      const bool waits = run.drain_deadline > now_ && service.wanted != Service::Wanted::down;
+      const bool waits =
+          run.drain_deadline > now_ && service.wanted != Service::Wanted::down && phase_ != Phase::stopping;
       if (waits) wake_at(*run.drain_deadline);
       if (!waits && !service.dependent_leaving) stop(service, run);
     }

@@ -70,13 +70,13 @@ std::string Machine::plan_recovery(Service& service, const Run* run) {
     abandon_start(service, problem);
     return "the old one keeps serving";
   }
-  const bool ends_start =
-      phase_ == Phase::starting && !was_ready && (!service.definition.is_on_demand() || service.needed);
+  const bool start_needs_it =
+      phase_ == Phase::starting && (!service.definition.is_on_demand() || service.needed);
+  const bool ends_start = start_needs_it && !was_ready;
   std::string consequence;
   if (!ends_with_it && !ends_start)
     consequence = run != nullptr ? plan_restart(service) : plan_retry(service);
-  if (ends_with_it || ends_start ||
-      (phase_ == Phase::starting && service.gave_up && !service.definition.is_on_demand())) {
+  if (ends_with_it || ends_start || (start_needs_it && service.gave_up)) {
     service.gave_up = true;
     shut_down(problem);
     return "";

@@ -49,6 +49,17 @@ TEST(Order, AFailedLoadStopsTheRestAndTheHostedServerNeverStarts) {
   EXPECT_FALSE(world.service(":server").load_time);
 }
 
+TEST(Order, GivingUpOnAnOnDemandDependencyEndsTheStart) {
+  auto fragile = on_demand("a");
+  fragile.restart = false;
+  World world(revision_of({fragile, sidecar("b"), sidecar("c", {"a", "b"})}));
+  world.ready(world.run_of("a"));
+  world.end(world.run_of("a"));
+  world.settle();
+  ASSERT_TRUE(world.finished && world.finished->problem);
+  EXPECT_EQ(world.finished->problem->service, "a");
+}
+
 TEST(Order, InTheForegroundTheServerEndsWithItsCommand) {
   Running world({sidecar("a")}, true, {});
   world.end(world.run_of(":server"));

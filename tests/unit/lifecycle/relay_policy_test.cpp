@@ -121,6 +121,16 @@ TEST(Overlap, SwitchesWhenReadyAndStopsTheOldOneAtTheDrainTimeout) {
   EXPECT_TRUE(world.processes.at(old).stopping);
 }
 
+TEST(Overlap, AShutdownDoesNotWaitForTheCallsOfARemovedSidecar) {
+  Running world({overlapping("a"), sidecar("b")});
+  const RunId removed = world.run_of("a");
+  world.traffic("a", false, true);
+  world.reload(revision_of({sidecar("b")}));
+  EXPECT_FALSE(world.processes.at(removed).stopping);
+  world.send(event::Shutdown{});
+  EXPECT_TRUE(world.processes.at(removed).stopping);
+}
+
 TEST(Overlap, TheOldOneKeepsServingIfTheNewOneFailsOrDoesNotFit) {
   Running world({overlapping("a")});
   const RunId old = world.run_of("a");
