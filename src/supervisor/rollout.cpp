@@ -97,16 +97,16 @@ Result<Plan> Supervisor::plan_reload() {
 void Supervisor::commit_reload(const Plan& plan, const std::shared_ptr<const lifecycle::Revision>& revision,
                                const Reply& reply) {
   if (machine_.phase() != lifecycle::Phase::running) return reply(fail("the server is stopping"));
-  backend_.limit_server(plan.spec.memory_max, resources_.runtime_dir->limit_marker(),
-                        [=, this](const Result<>& limited) {
-                          if (!limited) return reply(Failed(limited.error()));
-                          if (plan.spec.description != plan_.spec.description)
-                            backend_.describe_server(plan.spec.description);
-                          plan_ = plan;
-                          revision_ = revision;
-                          resources_.control->set_access_group(plan_.site.access_group);
-                          post(lifecycle::event::Reload{await_answer(reply), revision});
-                        });
+  backend_.limit_server(
+      plan.spec.memory_max, resources_.runtime_dir->limit_marker(), [=, this](const Result<>& limited) {
+        if (!limited) return reply(Failed(limited.error()));
+        if (plan.spec.description != plan_.spec.description) backend_.describe_server(plan.spec.description);
+        plan_ = plan;
+        revision_ = revision;
+        resources_.control->set_access_group(plan_.site.access_group);
+        post(lifecycle::event::Reload{await_answer(reply), revision});
+        post(lifecycle::event::Traffic{});  // Callers may wait at a new sidecar's port already.
+      });
 }
 
 // After a rollback, what runs is not what the file says. Sessions and the next reload go by what runs.
