@@ -98,7 +98,8 @@ void Supervisor::abort_start(const Error& error) {
 void Supervisor::watch_stop() {
   if (backend_.outage() < 5s) return stop_watch_.fire_in(1s);
   log::warning("systemd cannot be reached, so it is left to stop the scopes once this process is gone");
-  std::_Exit(EXIT_SUCCESS);  // Destructors would kill the children without their grace.
+  // Destructors would kill the children without their grace.
+  std::_Exit(announced_ && options_.command.empty() ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 Result<int> Supervisor::exit_status() const {
