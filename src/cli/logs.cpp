@@ -22,7 +22,9 @@ Result<std::vector<std::string>> units_to_show(const LogsOptions& options) {
   const std::string name = TRY(server_name(options.server));
   const std::string& sidecar = options.sidecar;
   if (sidecar.empty()) {
-    return std::vector{fmt::format("sidecard@{}.service", name), config::sidecar_scope_name(name, "*"),
+    // The service is named after the file, which in a user's own folder can name its server differently.
+    const std::string& instance = config::is_path(options.server) ? name : options.server;
+    return std::vector{fmt::format("sidecard@{}.service", instance), config::sidecar_scope_name(name, "*"),
                        config::scope_name(name, "*")};
   }
   if (sidecar == lifecycle::hosted_server_name) return std::vector{config::scope_name(name, "server")};

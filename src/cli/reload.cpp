@@ -10,8 +10,11 @@ namespace {
 
 Result<int> reload_server(const std::string& server) {
   const std::string name = TRY(server_name(server));
-  const Json reply = TRY(call_supervisor(name, "Reload", {}, Patience::unlimited));
-  const Json& changes = reply.at("changes");
+  const Result<Json> reply = call_supervisor(name, "Reload", {}, Patience::unlimited);
+  // It may be running under the name that the file gives it, which a broken file cannot tell us.
+  if (!reply && reply.error().code == ENOENT) TRY(load_server(server));
+  if (!reply) return Failed(reply.error());
+  const Json& changes = reply->at("changes");
   fmt::print("{}\n", changes.empty() ? "reloaded; no sidecar changed" : printable_lines(join(changes, "\n")));
   return 0;
 }

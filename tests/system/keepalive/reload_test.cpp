@@ -69,6 +69,20 @@ TEST_F(Reload, AnInvalidFileChangesNothingAndFailsVisibly) {
   EXPECT_EQ(model_pid(), first_pid);
 }
 
+TEST_F(Reload, AUsersFileMayNameItsServerDifferently) {
+  const User alice;
+  const std::string table = fake_sidecar_table("model", free_port());
+  const Server own("stem", "name = 'other'\n" + table, alice);
+  own.start();
+  sh("usermod --append --groups systemd-journal " + alice.name());
+  EXPECT_TRUE(
+      eventually([&] { return own.sidecard("logs").out.find("other is ready") != std::string::npos; }));
+
+  own.configure("name = 'other'\ndescripton = ''\n" + table);
+
+  EXPECT_TRUE(failed_with(own.sidecard("reload"), "descripton"));
+}
+
 TEST_F(Reload, AChangeThatCannotStartIsRolledBack) {
   const std::string broken = model({"--print", "bad weights", "--exit", "42"}) + "env.VERSION = '2'\n";
 
