@@ -20,7 +20,7 @@ Fields common_fields;
 std::string footer;
 
 bool stderr_is_journal() {
-  struct stat stream {};
+  struct stat stream{};
   return fstat(STDERR_FILENO, &stream) == 0 &&
          environment_variable("JOURNAL_STREAM") == fmt::format("{}:{}", stream.st_dev, stream.st_ino);
 }

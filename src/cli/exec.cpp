@@ -17,7 +17,7 @@ struct ExecOptions {
 std::vector<SignalWatch> forward_signals(session::Link& link) {
   std::vector<SignalWatch> watches;
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-    struct sigaction action {};
+    struct sigaction action{};
     if (sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN) continue;
     watches.emplace_back(number, [&link, number](const signalfd_siginfo& info) {
       // A terminal signals a whole job, and kill(1) one process.

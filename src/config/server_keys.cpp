@@ -93,8 +93,7 @@ std::string account_name(const Field& field) {
 
 bool is_module_name(std::string name) {
   // Python also allows letters beyond ASCII.
-  std::ranges::replace_if(
-      name, [](unsigned char character) { return character >= 0x80; }, 'x');
+  std::ranges::replace_if(name, [](unsigned char character) { return character >= 0x80; }, 'x');
   return std::ranges::all_of(split(name, '.'), is_identifier) && !name.starts_with('.') &&
          !name.ends_with('.') && name.find("..") == std::string::npos && !name.ends_with(".py");
 }

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* system_root = "/run/sidecard";
 
 bool is_our_folder(const std::string& path) {
-  struct stat found {};
+  struct stat found{};
   return lstat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid();
 }
 
@@ -57,16 +57,14 @@ Result<std::unique_ptr<RuntimeDir>> RuntimeDir::claim(const std::string& server)
     if (!lock && errno == ENOENT) continue;
     if (!lock) return fail_errno("cannot create {}/lock", path);
     // Unlike flock(), this kind of lock names its holder and does not pass to a forked child.
-    struct flock whole {
-      .l_type = F_WRLCK
-    };
+    struct flock whole{.l_type = F_WRLCK};
     if (fcntl(lock.get(), F_SETLK, &whole) < 0) {
       if (fcntl(lock.get(), F_GETLK, &whole) < 0) return fail_errno("cannot lock {}/lock", path);
       if (whole.l_type == F_UNLCK) continue;
       return fail("{0} is already running, as pid {1}; see `sidecard status {0}`, and stop that one first",
                   server, whole.l_pid);
     }
-    struct stat file {};
+    struct stat file{};
     if (fstat(lock.get(), &file) == 0 && file.st_nlink > 0)
       return std::make_unique<RuntimeDir>(path, std::move(lock));
   }

@@ -20,7 +20,7 @@ CallerStream::CallerStream(int fd, std::function<void()> ready)
         watch(true);
         ready_();
       }) {
-  struct stat status {};
+  struct stat status{};
   fstat(fd, &status);
   const bool is_input = fd == STDIN_FILENO;
   const bool is_terminal = isatty(fd) == 1;

@@ -22,8 +22,8 @@ namespace {
 using ForwardBuffer = std::array<char, 65536>;
 
 bool outputs_are_one_file() {
-  struct stat out {};
-  struct stat err {};
+  struct stat out{};
+  struct stat err{};
   return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 && out.st_dev == err.st_dev &&
          out.st_ino == err.st_ino;
 }
@@ -247,7 +247,7 @@ Result<Pipe> make_pipe_for_any_user() {
 }
 
 bool is_pty(int fd) {
-  struct stat status {};
+  struct stat status{};
   return fstat(fd, &status) == 0 && S_ISCHR(status.st_mode) &&
          major(status.st_rdev) == UNIX98_PTY_SLAVE_MAJOR;
 }
@@ -258,7 +258,7 @@ void attach_descriptors(Launch& launch, const std::vector<int>& descriptors, uid
   }
   const int first = descriptors.front();
   launch.terminal = is_pty(first) ? Terminal::own : Terminal::none;
-  struct stat status {};
+  struct stat status{};
   if (launch.terminal == Terminal::own && fstat(first, &status) == 0 && status.st_uid == owner) {
     // Without it only /dev/stdout fails, so an error is no reason to refuse the child.
     [[maybe_unused]] const int ignored = fchown(first, launch.account.uid, -1);

@@ -66,7 +66,7 @@ Result<> create_home(const Account& account, mode_t mode) {
   const bool made = (mkdir(parent.c_str(), 0755) == 0 || errno == EEXIST) &&
                     (mkdir(home.c_str(), mode) == 0 || errno == EEXIST);
   umask(previous);
-  struct stat found {};
+  struct stat found{};
   if (!made || stat(home.c_str(), &found) < 0) return fail_errno("cannot create {}", home);
   if (found.st_uid == account.uid) return {};
   if (found.st_uid != 0) {

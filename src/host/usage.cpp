@@ -38,7 +38,7 @@ void add_pss(pid_t pid, Usage& usage) {
 }  // namespace
 
 Meter::Meter(std::string cgroup) : cgroup_(std::move(cgroup)) {
-  struct stat folder {};
+  struct stat folder{};
   if (stat(cgroup_.c_str(), &folder) == 0) cgroup_id_ = folder.st_ino;
 }
 

@@ -35,7 +35,7 @@ Result<std::vector<std::string>> requested_command(const control::Call& call) {
 Result<std::vector<int>> checked_streams(const std::vector<Fd>& descriptors) {
   std::vector<int> numbers;
   for (const Fd& fd : descriptors) {
-    struct stat status {};
+    struct stat status{};
     fstat(fd.get(), &status);
     if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !host::is_pty(fd.get())) {
       return fail("a session's descriptors must be pipes, sockets or ptys");

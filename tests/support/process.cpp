@@ -28,7 +28,7 @@ Fd memory_file() {
 }
 
 std::string content_from(const Fd& file, size_t offset = 0) {
-  struct stat status {};
+  struct stat status{};
   must(fstat(file.get(), &status), "fstat");
   std::string content(static_cast<size_t>(status.st_size) - offset, '\0');
   must(pread(file.get(), content.data(), content.size(), static_cast<off_t>(offset)), "pread");
