@@ -1,5 +1,6 @@
 #include "supervisor/plan.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/text.h"
@@ -33,6 +34,14 @@ Result<> carry_over(Plan& next, const Plan& current) {
     must_stay(sidecar.name + ": its URL", before->endpoint.url(), sidecar.endpoint.url());
     must_stay(sidecar.name + ": url_env_var", before->url_env_var, sidecar.url_env_var);
     must_stay(sidecar.name + ": its port (see `start` and `replace`)", front(*before), front(sidecar));
+  }
+  // The relay keeps its port to the end of the reload, by when the old sidecar would be gone for nothing.
+  for (const auto& before : current.spec.sidecars) {
+    if (!before.is_relayed()) continue;
+    const auto heir = std::ranges::find(next.spec.sidecars, before.endpoint, &config::SidecarSpec::endpoint);
+    if (heir != next.spec.sidecars.end() && heir->name != before.name)
+      refusals.push_back(
+          fmt::format("{} cannot take over the port of {}, which is relayed", heir->name, before.name));
   }
   if (refusals.empty()) return {};
   return fail("{}\nundo that, or restart the server instead", join(refusals, "\n"));

@@ -102,6 +102,15 @@ TEST_F(Reload, AChangeThatCannotBeLiveIsRefusedWhole) {
   EXPECT_EQ(model_pid(), first_pid);
 }
 
+TEST_F(Reload, ARelayedPortCannotPassToAnotherSidecar) {
+  server.configure(fake_sidecar_table("lazy", port) + "start = 'on-demand'\n");
+  ASSERT_TRUE(succeeded(server.systemctl("restart")));
+  server.configure(model());
+
+  EXPECT_TRUE(failed_with(server.sidecard("reload"), "cannot take over the port of lazy"));
+  EXPECT_EQ(server.sidecar("lazy").state, "idle");
+}
+
 TEST_F(Reload, LeavesAStoppedSidecarStopped) {
   ASSERT_TRUE(succeeded(server.sidecard("stop", "other")));
   ASSERT_TRUE(succeeded(server.sidecard("reload")));
