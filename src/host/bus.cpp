@@ -12,6 +12,7 @@
 namespace sidecard::host {
 namespace {
 
+constexpr std::string_view broker_name = "org.freedesktop.DBus";
 constexpr const char* systemd_name = "org.freedesktop.systemd1";
 constexpr const char* manager_path = "/org/freedesktop/systemd1";
 constexpr const char* manager_interface = "org.freedesktop.systemd1.Manager";
@@ -101,6 +102,10 @@ class SdbusConnection final : public Bus {
               fmt::format("type='signal',sender='{}',path='{}',interface='{}',member='JobRemoved'",
                           systemd_name, manager_path, manager_interface),
               [this](sdbus::Message& signal) { read_job_removed(signal); });
+    add_match(*connection_,
+              fmt::format("type='signal',sender='{0}',interface='{0}',member='NameOwnerChanged',arg0='{1}'",
+                          broker_name, systemd_name),
+              [this](sdbus::Message& signal) { read_new_owner(signal); });
     watch_ = IoWatch(connection_->getEventLoopPollData().fd, EPOLLIN, [this](uint32_t) { pump(); });
     timer_.fire_in(0ms);
   }
@@ -162,6 +167,14 @@ class SdbusConnection final : public Bus {
         },
     };
     return std::visit(composers, request);
+  }
+
+  // After a daemon-reexec, systemd's signals come from another unique name.
+  void read_new_owner(sdbus::Message& signal) {
+    if (signal.getSender() != broker_name) return;
+    std::string name;
+    std::string old_owner;
+    signal >> name >> old_owner >> manager_name_;
   }
 
   void read_job_removed(sdbus::Message& signal) {

@@ -82,7 +82,7 @@ void EnclosedChild::exited(const Outcome& outcome) {
 void EnclosedChild::emptied(const Group::End& end) {
   emptied_ = true;
   outcome_.oom_killed = end.oom_killed;
-  outcome_.stopped_by_operator = end.stopped_by_operator && !stopping_;
+  outcome_.stopped_by_operator = end.stopped_by_operator;
   outcome_.needed_kill = outcome_.needed_kill || end.needed_kill;
   outcome_.peak_memory = end.peak_memory;
   if (process_->has_exited()) return ending_.fire_in(0ms);

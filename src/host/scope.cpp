@@ -87,8 +87,9 @@ void Scope::entered(Result<> result) {
 
 void Scope::job_removed(const RemovedJob& job) {
   if (job.path != job_) {
-    // Only a stop leaves the scope empty behind it.
-    if (phase_ != Phase::starting && meter_.processes().empty()) end_.stopped_by_operator = true;
+    // Only a stop leaves the scope empty behind it. Once we have a job, another one is our own repeat.
+    if (phase_ != Phase::starting && job_.empty() && meter_.processes().empty())
+      end_.stopped_by_operator = true;
   } else if (phase_ == Phase::stopping) {
     collect();
   } else if (phase_ == Phase::starting && !try_to_enter()) {

@@ -16,9 +16,10 @@ void Machine::on(const event::Ended& ended) {
   measure_not_before_ = {};
 
   if (run.stopped_by_us && !run.failure) return;
-  if (ended.by_operator && !run.failure) {
+  if (ended.by_operator) {
     if (!run.dismissed) stopped_by_operator(*service);
-    return;
+    // A hung sidecar can run out of time within the operator's stop. That is reported, and changes nothing.
+    if (!run.failure) return;
   }
   if (service->definition.is_hosted() && ended.succeeded && run.ready_at && !run.dismissed)
     return shut_down(std::nullopt);

@@ -41,6 +41,29 @@ TEST_F(Operating, SystemctlStopOfAScopeIsRespected) {
   EXPECT_TRUE(recovers(server));
 }
 
+TEST_F(Operating, SystemctlStopIsRespectedAfterADaemonReexec) {
+  const Server server("ops", model());
+  server.start();
+  sh("systemctl daemon-reexec");
+
+  // With the supervisor held, the stop job is over before it can ask, and only the signal tells of it.
+  sh(fmt::format("kill -STOP {0}; systemctl stop sidecard-ops-model.scope; kill -CONT {0}",
+                 server.supervisor_pid()));
+
+  EXPECT_TRUE(server.reaches("model", "stopped"));
+}
+
+TEST_F(Operating, SystemctlStopIsRespectedThoughProbesFailDuringTheGrace) {
+  const Server server("ops",
+                      model({"--ignore-term"}) +
+                          "stop_grace_s = 1.5\nliveness_interval_s = 0.05\nliveness_timeout_s = 0.2\n");
+  server.start();
+
+  sh("systemctl stop --no-block sidecard-ops-model.scope; curl -s " + url + "/set-health?503");
+
+  EXPECT_TRUE(server.reaches("model", "stopped"));
+}
+
 TEST_F(Operating, AnAutomaticPortIsChosenOnce) {
   const auto automatic = [](const std::string& name) {
     std::string table = fake_sidecar_table(name, 1);
