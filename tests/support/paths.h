@@ -13,6 +13,9 @@ const std::string fake_sidecar = programs_dir + "/fake-sidecar";
 // A copy of the checkout's README.md, docs/, examples/ and tests/.
 const std::string source_dir = "/opt/sidecard-tests/source";
 
+// Holds sidecard.deb or sidecard.rpm, unless the product came from `meson install`.
+inline const std::string package_dir = "/opt/sidecard-tests/package";
+
 // What scripts/setup fetched from conda-forge and npm: read-only, and in containers only.
 const std::string tools_dir = "/var/cache/sidecard-tests/tools";
 const std::string conda_bin = tools_dir + "/conda/bin";

@@ -1,1 +1,6 @@
-sources = files()
+sources = files(
+  'completion_test.cpp',
+  'manual_test.cpp',
+  'package_test.cpp',
+  'tutorial_test.cpp',
+)

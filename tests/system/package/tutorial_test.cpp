@@ -1,0 +1,46 @@
+#include "support/system_test.h"
+
+namespace sidecard::test {
+namespace {
+
+struct TutorialStep {
+  std::string commands;
+  std::string output;
+};
+
+// Each sh block, with the text block that follows it.
+std::vector<TutorialStep> tutorial_steps() {
+  const std::string page = file_text(source_dir + "/docs/tutorial.md");
+  std::vector<TutorialStep> steps;
+  std::string* block = nullptr;
+  for (const std::string_view line : split(page, '\n')) {
+    if (line == "```sh") {
+      block = &steps.emplace_back().commands;
+    } else if (line == "```text") {
+      block = &steps.back().output;
+    } else if (line == "```") {
+      block = nullptr;
+    } else if (block != nullptr) {
+      *block += fmt::format("{}\n", line);
+    }
+  }
+  return steps;
+}
+
+using Tutorial = SystemTest;
+
+TEST_F(Tutorial, PrintsWhatThePageShows) {
+  const User reader("reader", User::Manager::none);
+  write_file("/etc/sudoers.d/reader", "reader ALL=(ALL) NOPASSWD: ALL\n", 0440);
+  const std::vector<TutorialStep> steps = tutorial_steps();
+  ASSERT_GE(steps.size(), 5U);
+  for (const TutorialStep& step : steps) {
+    const Outcome outcome = run(reader.runs("bash -eo pipefail -c " + shell_quote(step.commands)), {}, 300s);
+    ASSERT_TRUE(succeeded(outcome)) << step.commands;
+    EXPECT_EQ(outcome.out, step.output) << step.commands;
+  }
+  EXPECT_EQ(sh("find /etc /var/lib /opt/ -name '*primes*'"), "");
+}
+
+}  // namespace
+}  // namespace sidecard::test
