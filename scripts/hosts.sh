@@ -6,6 +6,8 @@ testhost=$top/tests/support/testhost
 own_suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 work=$(mktemp -d)
 hosts=()
+suite=$own_suite
+package= # The deb or rpm that hosts install. Without one, they get what `meson install` gives.
 
 take_down_hosts() {
   local host
@@ -21,15 +23,23 @@ configure() {
     die "$(tail -n 20 "$work/meson.log")"
 }
 
-# stage BUILD PROGRAM... lays out what a test host gets: the installed product, the sources that tests read,
+stage_installation() {
+  meson introspect --installed "$1" | jq -r --arg build "$(realpath "$1")/" \
+    'keys[] | select(startswith($build)) | ltrimstr($build) | select(test("\\.[0-9]$"))' |
+    xargs ninja -C "$1" src/cli/sidecard >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
+  meson install -C "$1" --no-rebuild --quiet --strip --destdir "$work/root"
+}
+
+# stage BUILD PROGRAM... lays out what a test host gets: the product, the sources that tests read,
 # and these programs of the build.
 stage() {
   local build=$1 home=$work/root/opt/sidecard-tests program
-  ninja -C "$build" tests/support/fake-sidecar src/cli/sidecard "${@:2}" >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
-  meson introspect --installed "$build" | jq -r --arg build "$(realpath "$build")/" \
-    'keys[] | select(startswith($build)) | ltrimstr($build) | select(test("\\.[0-9]$"))' |
-    xargs -r ninja -C "$build" >/dev/null
-  meson install -C "$build" --no-rebuild --quiet --strip --destdir "$work/root"
+  ninja -C "$build" tests/support/fake-sidecar "${@:2}" >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
+  if [[ -n $package ]]; then
+    install -D -m 644 "$package" "$home/package/sidecard.${package##*.}"
+  else
+    stage_installation "$build"
+  fi
   mkdir -p "$home"/{bin,source}
   for program in tests/support/fake-sidecar "${@:2}"; do strip -o "$home/bin/${program##*/}" "$build/$program"; done
   ln -s "$tools/promtool/promtool" "$home/bin/"
@@ -38,17 +48,29 @@ stage() {
 
 # boot_host NAME [--vm] [--suite SUITE] starts a host, with the staged files in it, and sets $host.
 boot_host() {
-  local options=(--suite "$own_suite" "${@:2}") library
+  local options=(--suite "$suite" "${@:2}") library
   [[ $* == *--vm* || ! -d $tools ]] || options+=(--bind "$tools")
   host=$1-$$
   hosts+=("$host")
   "$testhost" up "$host" "${options[@]}" || return
   "$testhost" put "$host" "$work"/root/* / || return
+  install_product || return
   # Another Debian release has other versions of our libraries.
-  for library in $(in_host 'ldd /usr/bin/sidecard' | awk '/not found/ {print $1}'); do
+  for library in $(in_host 'ldd /usr/bin/sidecard /opt/sidecard-tests/bin/*-* 2>/dev/null' | awk '/not found/ && !seen[$1]++ {print $1}'); do
     "$testhost" run "$host" "cat >/usr/lib/$library" <"$(ldconfig -p | awk -v name="$library" '$1 == name {print $NF}')"
   done
-  in_host 'systemd-sysusers && systemd-tmpfiles --create sidecard.conf && systemctl daemon-reload' 2>/dev/null
+}
+
+install_product() {
+  local file=/opt/sidecard-tests/package/sidecard command
+  case $package in
+    # A deb for another release cannot have its dependencies met.
+    *.deb) command="if [[ \$(</etc/os-release) == *=$suite* ]]; then apt-get install -y $file.deb; else dpkg -i --force-depends $file.deb; fi" ;;
+    # rpm's database knows nothing of Debian's packages.
+    *.rpm) command="rpm -i --nodeps $file.rpm && systemctl daemon-reload" ;;
+    *) command='systemd-sysusers && systemd-tmpfiles --create sidecard.conf && systemctl daemon-reload' ;;
+  esac
+  in_host "$command" >"$work/install.log" 2>&1 || { cat "$work/install.log" >&2; return 1; }
 }
 
 in_host() {
