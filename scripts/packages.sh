@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Building and linting the package that scripts/test installs. Source common.sh and hosts.sh first.
-# shellcheck disable=SC2154 # They set top, work and own_suite.
+# shellcheck disable=SC2154,SC2034 # They set top, work and own_suite, and hosts.sh reads package.
 
 quietly() {
   "$@" >"$work/package.log" 2>&1 || die "$(tail -n 40 "$work/package.log")"
@@ -26,18 +26,18 @@ in_builder() {
 
 # build_package deb|rpm SUITE sets $package. An error from lintian or rpmlint ends the script.
 build_package() {
-  local out=$top/build-packages/$2 lint='lintian --fail-on error'
+  local out=$top/build-packages/$2
   rm -f "$out"/*."$1"
   say "building the $1 for $2"
   if [[ $2 != "$own_suite" ]]; then
     quietly in_builder "$2" "$out" "/source/packaging/build deb /out
       apt-get install -qq --no-install-recommends lintian
-      $lint /out/sidecard_*.deb"
+      lintian --fail-on error /out/sidecard_*.deb"
   elif [[ $1 == deb ]]; then
     apt_install lintian
     # debhelper moves HOME, and ccache's folder with it.
     CCACHE_DIR=$(ccache --get-config cache_dir) quietly "$top/packaging/build" deb "$out"
-    quietly $lint "$out"/sidecard_*.deb
+    quietly lintian --fail-on error "$out"/sidecard_*.deb
   else
     apt_install rpmlint
     quietly "$top/packaging/build" rpm "$out"
