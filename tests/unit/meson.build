@@ -7,6 +7,7 @@ foreach layer : ['base', 'config', 'lifecycle', 'host', 'provision', 'relay', 'c
     program = executable(
       layer + '-test',
       sources,
+      'seed.cpp',
       include_directories: '..',
       dependencies: [get_variable(layer + '_layer'), gtest, gmock, rapidcheck, uses],
     )

@@ -1,7 +1,5 @@
 #include <gtest/gtest.h>
-#include <rapidcheck.h>
-
-#include <sstream>
+#include <rapidcheck/gtest.h>
 
 #include "unit/lifecycle/world.h"
 
@@ -83,30 +81,19 @@ World random_history(const std::vector<uint8_t>& bytes) {
 
 template <typename Property>
 void check_histories(Property property) {
-  const auto run = [&property] {
-    const auto bytes = *rc::gen::scale(8, rc::gen::container<std::vector<uint8_t>>(rc::gen::noShrink(
-                                              rc::gen::resize(100, rc::gen::arbitrary<uint8_t>()))));
-    World world = random_history(bytes);
-    try {
-      property(world);
-      RC_ASSERT(world.violations == std::vector<std::string>());
-    } catch (...) {
-      RC_LOG() << world.trace;
-      throw;
-    }
-  };
-  rc::detail::TestParams parameters = rc::detail::configuration().testParams;
-  if (std::getenv("RC_PARAMS") == nullptr) {
-    parameters.seed = 20270102;
-    parameters.maxSuccess = 600;
+  const auto bytes = *rc::gen::scale(8, rc::gen::container<std::vector<uint8_t>>(rc::gen::noShrink(
+                                            rc::gen::resize(100, rc::gen::arbitrary<uint8_t>()))));
+  World world = random_history(bytes);
+  try {
+    property(world);
+    RC_ASSERT(world.violations == std::vector<std::string>());
+  } catch (...) {
+    RC_LOG() << world.trace;
+    throw;
   }
-  const auto result = rc::detail::checkTestable(run, rc::detail::TestMetadata(), parameters);
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << report.str();
 }
 
-TEST(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered) {
+RC_GTEST_PROP(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered, ()) {
   check_histories([](World& world) {
     world.send(event::Shutdown{});
     world.send(event::Guests{0});
@@ -118,7 +105,7 @@ TEST(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered) {
   });
 }
 
-TEST(AnyHistory, LeftAloneAllThatIsWantedComesUpAndEveryoneIsAnswered) {
+RC_GTEST_PROP(AnyHistory, LeftAloneAllThatIsWantedComesUpAndEveryoneIsAnswered, ()) {
   check_histories([](World& world) {
     world.send(event::Guests{0});
     world.memory = 10000;
