@@ -50,7 +50,8 @@ inline void unwrap(Result<>&& /*result*/) {}
 
 }  // namespace sidecard
 
-// Yields the value of a Result, or returns its error from the enclosing function.
+// Yields the value of a Result, or returns its error from the enclosing function. Keep it out of braced
+// initializers: GCC leaks the members before it.
 #define TRY(...)                                                       \
   ({                                                                   \
     auto tried_ = (__VA_ARGS__);                                       \

@@ -107,9 +107,10 @@ void Machine::retire_unwanted(Service& service) {
       if (!waits && !service.dependent_leaving) stop(service, run);
     }
     if (run.stage == Run::Stage::loading && now_ >= run.started + service.spec().readiness_timeout) {
-      run.failure = {Reason::readiness_timeout,
-                     fmt::format("was not ready after {} (readiness_timeout_s)",
-                                 format_duration(service.spec().readiness_timeout))};
+      run.failure = {
+          Reason::readiness_timeout,
+          fmt::format("was not ready after {} ({})", format_duration(service.spec().readiness_timeout),
+                      service.definition.is_hosted() ? "see ready_url" : "readiness_timeout_s")};
       stop(service, run);
     }
     if (run.stage == Run::Stage::loading) wake_at(run.started + service.spec().readiness_timeout);

@@ -60,8 +60,9 @@ class Builder {
     TRY(run("python3 -m venv", {python, "-m", "venv", prefix_}));
     if (!has_dependencies()) return {};
     host::activate_environment(variables_, spec_.type, prefix_);
+    const std::string requirements = TRY(dependency_file(".txt"));
     return run("pip install", {prefix_ + "/bin/python", "-m", "pip", "install", "--no-input",
-                               "--disable-pip-version-check", "-r", TRY(dependency_file(".txt"))});
+                               "--disable-pip-version-check", "-r", requirements});
   }
 
   Result<> install_with_uv() {

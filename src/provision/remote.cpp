@@ -121,7 +121,8 @@ Result<Remote::Answer> Remote::ask_with(const Hop& hop, std::string token, const
     return receiver.head(reply);
   };
   const Connections::Lease connection = network_.connections.lease(host_of(hop.url));
-  return Answer{hop, TRY(exchange(connection.get(), request, {head, receiver.body})), std::move(token)};
+  auto reply = TRY(exchange(connection.get(), request, {head, receiver.body}));
+  return Answer{hop, std::move(reply), std::move(token)};
 }
 
 Error Remote::refusal(const Answer& answer, const Query& query) {

@@ -73,11 +73,12 @@ Result<host::Launch> session_launch(uint64_t id, const control::Call& call,
   const bool is_kernel = optional_parameter<bool>(call, "kernel");
   const auto directory = optional_parameter<std::string>(call, "directory");
   const bool stays = directory.starts_with('/') && call.caller() == site.session_user.uid;
+  std::vector<std::string> command = TRY(requested_command(call));
   host::Launch launch{
       .unit = config::scope_name(spec.name, fmt::format("session-{}", id)),
       .description = fmt::format("{} {} of {}", is_kernel ? "Kernel" : "Session", id, spec.name),
       .label = fmt::format("session-{}", id),
-      .argv = TRY(requested_command(call)),
+      .argv = std::move(command),
       .env = session_environment(call, revision, site),
       .working_directory = stays ? directory : site.session_user.home,
       .account = site.session_user,
