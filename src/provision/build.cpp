@@ -72,9 +72,10 @@ class Builder {
     // The environment has no pip of its own, so a command's `pip install` finds the system's.
     variables_["PIP_PYTHON"] = python;
     if (!has_dependencies()) return {};
+    const std::string requirements = TRY(dependency_file(".txt"));
     // Sessions cannot write to the environment, and would compile every module at every import.
-    return run("uv pip install", {uv, "pip", "install", "--compile-bytecode", "--python", python, "-r",
-                                  TRY(dependency_file(".txt"))});
+    return run("uv pip install",
+               {uv, "pip", "install", "--compile-bytecode", "--python", python, "-r", requirements});
   }
 
   Result<> install_with_conda() {
