@@ -11,14 +11,12 @@
 #include "base/shared_library.h"
 #include "control/metrics.h"
 
-#define SIDECARD_MHD_FUNCTIONS(X)                                                                  \
-  X(start_daemon)                                                                                  \
-  X(stop_daemon)                                                                                   \
-  X(get_daemon_info)                                                                               \
-  X(get_timeout)                                                                                   \
-  X(run)                                                                                           \
-  X(suspend_connection) X(resume_connection) X(create_response_from_buffer) X(add_response_header) \
-      X(queue_response) X(destroy_response)
+// clang-format off
+#define SIDECARD_MHD_FUNCTIONS(X) \
+  X(start_daemon) X(stop_daemon) X(get_daemon_info) X(get_timeout) X(run) X(suspend_connection) \
+  X(resume_connection) X(create_response_from_buffer) X(add_response_header) \
+  X(queue_response) X(destroy_response)
+// clang-format on
 
 namespace sidecard::control {
 namespace {

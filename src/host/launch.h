@@ -38,7 +38,6 @@ struct Launch {
   int oom_score_adjust = 0;
   Duration stop_grace = 10s;
   bool stop_main_first = false;
-  std::vector<std::string> after;  // Scopes that systemd stops later than this one if we are killed.
 };
 
 // How a child ended.

@@ -105,10 +105,13 @@ class ProcessGroup final : public Group {
   }
 
   [[nodiscard]] std::vector<pid_t> members() const {
-    std::vector<pid_t> roots = orphans_of(supervisor_);
-    std::erase_if(roots, [this](pid_t orphan) { return !claims(orphan); });
-    roots.push_back(leader_);
-    return living_family(std::move(roots));
+    // In this order, a process that is orphaned meanwhile is still seen.
+    std::vector<pid_t> found = living_family({leader_});
+    std::vector<pid_t> orphans = orphans_of(supervisor_);
+    std::erase_if(orphans,
+                  [&](pid_t orphan) { return std::ranges::count(found, orphan) > 0 || !claims(orphan); });
+    for (const pid_t pid : living_family(std::move(orphans))) found.push_back(pid);
+    return found;
   }
 
   pid_t supervisor_ = getpid();  // A forked copy of it measures too.

@@ -52,6 +52,8 @@ void Scope::start_answered(const Reply& reply) {
     return repeat_.fire_in(job_patience);
   }
   if (try_to_enter()) return;  // An earlier try went through, though its answer was lost.
+  // A start that fails late leaves the unit loaded, and our reference would keep its name taken.
+  if (!reply.is(".UnitExists")) manager_.call(request::Plain{"UnrefUnit", options_.unit});
   // The name is held by a predecessor that is still stopping, or the slice is in the middle of its stop.
   const bool may_pass = reply.is(".UnitExists") || reply.is(".TransactionIsDestructive");
   if (may_pass && !cancelled_ && monotonic_now() - asked_ < name_patience) {

@@ -58,9 +58,9 @@ std::vector<Property> scope_properties(pid_t pid, const Launch& launch, const st
       {"Slice", slice},
       // With these two, stopping the owner signals only the owner, which then stops its scopes in order;
       // if it is killed, systemd stops them. After= in place of Before= would deadlock while it starts.
+      // No scope names another: that would keep the other loaded, and its name taken, after it has ended.
       {"BindsTo", Names{owner}},
       {"Before", Names{owner}},
-      {"After", launch.after},
       {"AddRef", true},
       {"CollectMode", std::string("inactive-or-failed")},
       {"KillMode", std::string("control-group")},

@@ -16,11 +16,6 @@ host::Launch common_launch(const lifecycle::Definition& definition, const host::
   return launch;
 }
 
-void stop_before(host::Launch& launch, const config::ServerSpec& server, const std::string& sidecar) {
-  for (const bool second : {false, true})
-    launch.after.push_back(config::sidecar_scope_name(server.name, sidecar, second));
-}
-
 }  // namespace
 
 host::Launch sidecar_launch(const lifecycle::Definition& definition, const host::Site& site,
@@ -39,7 +34,6 @@ host::Launch sidecar_launch(const lifecycle::Definition& definition, const host:
   launch.working_directory = spec.working_directory.value_or(site.working_directory);
   launch.limits = spec.limits;
   launch.stop_main_first = spec.stop_main_first;
-  for (const auto& dependency : spec.after) stop_before(launch, revision.spec, dependency);
   if (spec.use_env_python && revision.spec.environment) {
     launch.argv.insert(launch.argv.begin(), revision.environment + "/bin/python");
     host::activate_environment(launch.env, revision.spec.environment->type, revision.environment);
@@ -57,8 +51,6 @@ host::Launch hosted_launch(const lifecycle::Definition& definition, const host::
   launch.label = definition.spec.name;
   launch.working_directory = site.owns_homes ? site.session_user.home : site.working_directory;
   launch.survives_oom = true;  // It may hold many kernels, of which only one is to blame.
-  for (const auto& sidecar : server.sidecars)
-    launch.after.push_back(config::sidecar_scope_name(server.name, sidecar.name));
   return launch;
 }
 

@@ -22,6 +22,30 @@ TEST_F(Restart, KeepsTheUrlAndEmptiesTheOldScopeFirst) {
   EXPECT_TRUE(succeeded(server.sidecard("status")));
 }
 
+TEST_F(Restart, WorksWhileADependentAndTheHostedServerRun) {
+  const Server server("keep", "command = ['sleep', 'infinity']\n" + model() +
+                                  fake_sidecar_table("front", free_port()) + "after = ['model']\n");
+  server.start();
+  const pid_t dependent = server.sidecar("front").pid;
+
+  kill(model_pid(), SIGKILL);
+
+  EXPECT_TRUE(recovers(server));
+  EXPECT_EQ(server.sidecar("front").pid, dependent);
+}
+
+// Each time the slice empties, systemd stops it, just as the next scopes are asked for.
+TEST_F(Restart, OfEverySidecarAtOnceWorksTimeAfterTime) {
+  const std::string sidecars = model() + fake_sidecar_table("other", free_port());
+  const Server server("keep", sidecars);
+  server.start();
+
+  for (int round = 0; round < 40; ++round) {
+    server.configure(fmt::format("env.ROUND = '{}'\n{}", round, sidecars));
+    ASSERT_TRUE(succeeded(server.sidecard("reload")));
+  }
+}
+
 TEST_F(Restart, WorksWithoutSystemd) {
   const Server server("keep", model({"--worker"}));
   Process supervisor("sidecard run keep --no-systemd");

@@ -83,7 +83,7 @@ TEST_F(PlainChild, HoldsNoDescriptorOfOurs) {
 TEST_F(PlainChild, IsKilledAfterTheGraceTogetherWithAWorkerInANewSession) {
   std::vector<pid_t> processes;
   const Outcome outcome =
-      run({"sh", "-c", "trap '' TERM; setsid -f sh -c 'echo >&3; exec sleep 600'; exec sleep 600"},
+      run({"sh", "-c", "trap '' TERM; setsid -f sh -c 'echo >&3; sleep 600; :'; exec sleep 600"},
           [&](Child& child) {
             processes = child.meter().processes();
             child.stop();
