@@ -26,7 +26,6 @@ class Transfer {
     return value;
   }
   void add_header(const std::string& line);
-  [[nodiscard]] CURL* handle() const { return easy_; }
 
   // Calls back from the loop. Can be called again after that.
   void start(std::function<void(CURLcode)> done);

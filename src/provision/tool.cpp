@@ -18,14 +18,6 @@ bool is_program(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0;
 }
 
-std::vector<char*> as_c_strings(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 Result<pid_t> start_tool(std::vector<std::string> argv, const config::Variables& variables, int output) {
   std::vector<std::string> assignments;
   for (const auto& [name, value] : variables) assignments.push_back(fmt::format("{}={}", name, value));
@@ -33,8 +25,8 @@ Result<pid_t> start_tool(std::vector<std::string> argv, const config::Variables&
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   pid_t pid = 0;
-  const int code = posix_spawn(&pid, argv[0].c_str(), &actions, nullptr, as_c_strings(argv).data(),
-                               as_c_strings(assignments).data());
+  const int code = posix_spawn(&pid, argv[0].c_str(), &actions, nullptr, c_array(argv).data(),
+                               c_array(assignments).data());
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return fail_with_code(code, "could not start");
   return pid;
