@@ -8,7 +8,23 @@ version_header = configure_file(
 # Each layer is a static library that sees only the layers before it. A layer's meson.build sets
 # `sources`, and `uses` if it needs more libraries.
 layers = declare_dependency(include_directories: '.', dependencies: [libsystemd, fmt, json])
-foreach layer : ['base', 'config', 'lifecycle', 'host', 'http', 'provision', 'relay', 'control', 'session', 'supervisor']
+layer_names = [
+  'base',
+  'config',
+  'lifecycle',
+  'host',
+  'terminal',
+  'http',
+  'relay',
+  'jobs',
+  'environment',
+  'assets',
+  'deployment',
+  'control',
+  'session',
+  'supervisor',
+]
+foreach layer : layer_names
   sources = []
   uses = []
   subdir(layer)

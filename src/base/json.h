@@ -12,4 +12,11 @@ inline std::string to_text(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+// Null where `object` has no such member, or is no object.
+inline const Json& member_of(const Json& object, const char* name) {
+  static const Json null;
+  const auto found = object.find(name);
+  return found == object.end() ? null : *found;
+}
+
 }  // namespace sidecard

@@ -1,4 +1,5 @@
 sources = files(
+  'disk.cpp',
   'endpoint.cpp',
   'fd.cpp',
   'files.cpp',
@@ -8,5 +9,7 @@ sources = files(
   'result.cpp',
   'shared_library.cpp',
   'text.cpp',
+  'threads.cpp',
   'turn_queue.cpp',
 )
+uses = [dependency('threads')]

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "cli/session_command.h"
-#include "host/forwarder.h"
 #include "session/link.h"
+#include "terminal/forwarder.h"
 
 namespace sidecard::cli {
 namespace {
@@ -30,7 +30,7 @@ Result<int> exec_session(const ExecOptions& options) {
   if (options.command.empty())
     return refuse_command_line("no command; use: sidecard exec SERVER -- COMMAND...");
   const auto link = TRY(open_session(options.server, session::Link::connect));
-  const auto forwarder = TRY(host::Forwarder::open(host::Forwarder::Screen::exclusive));
+  const auto forwarder = TRY(terminal::Forwarder::open(terminal::Forwarder::Screen::exclusive));
 
   std::vector<SignalWatch> signals;
   Result<session::Ending> ending;

@@ -15,28 +15,23 @@
 namespace sidecard::cli {
 namespace {
 
-const Json& member(const Json& object, const char* name) {
-  static const Json nothing;
-  const auto found = object.find(name);
-  return found == object.end() ? nothing : *found;
-}
-
 std::string text_in(const Json& object, const char* name) {
-  const Json& value = member(object, name);
+  const Json& value = member_of(object, name);
   if (value.is_null()) return "";
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 std::string bytes_in(const Json& object, const char* name) {
-  return member(object, name).is_number() ? format_bytes(member(object, name)) : "";
+  return member_of(object, name).is_number() ? format_bytes(member_of(object, name)) : "";
 }
 
 std::string seconds_in(const Json& object, const char* name) {
-  return member(object, name).is_number() ? format_duration(from_seconds(member(object, name))) : "";
+  return member_of(object, name).is_number() ? format_duration(from_seconds(member_of(object, name))) : "";
 }
 
 std::string percent_in(const Json& object, const char* name) {
-  return member(object, name).is_number() ? fmt::format("{:.0f}%", member(object, name).get<double>()) : "";
+  return member_of(object, name).is_number() ? fmt::format("{:.0f}%", member_of(object, name).get<double>())
+                                             : "";
 }
 
 Style style_of(const std::string& state) {
@@ -74,9 +69,9 @@ std::string heading_of(const Json& status, const Screen& screen) {
   return text +
          fmt::format("  up {}, pid {}, {}{}{}, {}\n", seconds_in(status, "uptime_s"), text_in(status, "pid"),
                      bytes_in(status, "memory_bytes"), limit.empty() ? "" : " of " + limit,
-                     member(status, "memory_source") == "pss" ? " (summed PSS: no memory controller)" : "",
-                     member(status, "slice").is_null() ? "without systemd"
-                                                       : "in " + printable(text_in(status, "slice")));
+                     member_of(status, "memory_source") == "pss" ? " (summed PSS: no memory controller)" : "",
+                     member_of(status, "slice").is_null() ? "without systemd"
+                                                          : "in " + printable(text_in(status, "slice")));
 }
 
 std::string process_table(const Json& services, const Screen& screen) {
@@ -91,24 +86,24 @@ std::string process_table(const Json& services, const Screen& screen) {
                     {seconds_in(service, "load_time_s")},
                     {text_in(service, "restarts")},
                     {seconds_in(service, "cpu_s")},
-                    {text_in(member(service, "traffic"), "calls")}});
+                    {text_in(member_of(service, "traffic"), "calls")}});
   }
   return table({"SIDECAR", "STATE", "URL", "PID", "UP", "LOAD", "RESTARTS", "CPU", "CALLS"}, rows, screen);
 }
 
 std::string memory_table(const Json& status, const Json& services, const Screen& screen) {
-  const bool is_pss = member(status, "memory_source") == "pss";
+  const bool is_pss = member_of(status, "memory_source") == "pss";
   std::vector<std::vector<Cell>> rows;
   for (const Json& service : services) {
-    const Json& memory = member(service, "memory");
+    const Json& memory = member_of(service, "memory");
     if (memory.is_null()) continue;
     const Json& own_limit =
-        member(memory, member(memory, "max_bytes").is_null() ? "high_bytes" : "max_bytes");
+        member_of(memory, member_of(memory, "max_bytes").is_null() ? "high_bytes" : "max_bytes");
     const std::string pressure = percent_in(memory, "pressure");
     rows.push_back(
         {{text_in(service, "name")},
          {bytes_in(service, "memory_bytes")},
-         memory_bar(memory, own_limit.is_null() ? member(status, "memory_max_bytes") : own_limit),
+         memory_bar(memory, own_limit.is_null() ? member_of(status, "memory_max_bytes") : own_limit),
          {bytes_in(memory, "anonymous_bytes")},
          {bytes_in(memory, "mapped_bytes")},
          {is_pss ? "" : bytes_in(memory, "cache_bytes")},
@@ -147,17 +142,17 @@ std::string remarks_on(const Json& service, const Screen& screen) {
   if (const std::string probe = service.value("last_probe", ""); !probe.empty()) {
     text += screen.paint({fmt::format("{}'s last probe: {}", name, probe), Style::yellow}) + "\n";
   }
-  if (const Json& memory = member(service, "memory"); member(memory, "throttled") > 0) {
+  if (const Json& memory = member_of(service, "memory"); member_of(memory, "throttled") > 0) {
     text += screen.paint({fmt::format("{} was throttled {} at memory_high = {}", name,
                                       counted(memory["throttled"], "time"), bytes_in(memory, "high_bytes")),
                           Style::yellow}) +
             "\n";
   }
-  if (const Json& unload = member(service, "last_unload"); !unload.is_null()) {
+  if (const Json& unload = member_of(service, "last_unload"); !unload.is_null()) {
     text +=
         printable(fmt::format("{} was last unloaded because it {}", name, text_in(unload, "message"))) + "\n";
   }
-  if (const Json& failure = member(service, "last_failure"); !failure.is_null()) {
+  if (const Json& failure = member_of(service, "last_failure"); !failure.is_null()) {
     const auto when = static_cast<std::time_t>(failure.value("time", 0.0));
     const std::string headline =
         fmt::format("{:%F %T}: {} {}", *std::localtime(&when), name, text_in(failure, "message"));
@@ -169,11 +164,11 @@ std::string remarks_on(const Json& service, const Screen& screen) {
 }  // namespace
 
 std::string status_text(const Json& status, const Screen& screen) {
-  Json services = member(status, "sidecars");
-  if (member(status, "hosted_server").is_object()) services.push_back(status["hosted_server"]);
+  Json services = member_of(status, "sidecars");
+  if (member_of(status, "hosted_server").is_object()) services.push_back(status["hosted_server"]);
   std::string text = heading_of(status, screen) + process_table(services, screen) +
                      memory_table(status, services, screen) +
-                     session_table(member(status, "sessions"), screen);
+                     session_table(member_of(status, "sessions"), screen);
   for (const Json& service : services) text += remarks_on(service, screen);
   return text;
 }

@@ -5,8 +5,8 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "deployment/provisioner.h"
 #include "host/backend.h"
-#include "provision/provisioner.h"
 
 namespace sidecard::cli {
 namespace {
@@ -41,12 +41,12 @@ Result<int> warm_server(const WarmOptions& options) {
   const config::Limits limits = job_limits(spec, launcher->backend());
   TRY(launcher->backend().check(limits));
 
-  Result<provision::Provisioned> outcome;
-  const auto done = [&](Result<provision::Provisioned> result) {
+  Result<deployment::Provisioned> outcome;
+  const auto done = [&](Result<deployment::Provisioned> result) {
     outcome = std::move(result);
     quit_loop();
   };
-  const auto provisioner = provision::Provisioner::start(
+  const auto provisioner = deployment::Provisioner::start(
       *launcher, spec, site, {.warm = true, .verify = options.verify, .limits = limits}, {.done = done});
   int stopped_by = 0;
   std::vector<SignalWatch> signals;

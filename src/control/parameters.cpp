@@ -1,6 +1,6 @@
 #include "control/parameters.h"
 
-#include "control/json_member.h"
+#include "base/json.h"
 
 namespace sidecard::control {
 

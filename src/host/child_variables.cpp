@@ -119,12 +119,4 @@ void add_server_variables(config::Variables& variables, const config::ServerSpec
   for (const auto& [name, value] : ours) variables[name] = value;
 }
 
-void activate_environment(config::Variables& variables, config::EnvironmentType type,
-                          const std::string& prefix) {
-  for (const char* name : {"VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONHOME"}) variables.erase(name);
-  variables[type == config::EnvironmentType::conda ? "CONDA_PREFIX" : "VIRTUAL_ENV"] = prefix;
-  std::string& path = variables["PATH"];
-  path = prefix + "/bin" + (path.empty() ? "" : ":") + path;
-}
-
 }  // namespace sidecard::host

@@ -32,8 +32,4 @@ void add_configured_variables(config::Variables& variables, const config::Server
 void add_server_variables(config::Variables& variables, const config::ServerSpec& spec,
                           const config::Variables& ours);
 
-// Puts the environment at `prefix` first in PATH. Call it last, so that a PATH in `env` does not undo it.
-void activate_environment(config::Variables& variables, config::EnvironmentType type,
-                          const std::string& prefix);
-
 }  // namespace sidecard::host

@@ -1,8 +1,10 @@
 #include "host/fork.h"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,7 +37,7 @@ bool arrange_descriptors(std::map<int, int> descriptors) {
   return true;
 }
 
-struct Aside {
+struct Helper {
   pid_t pid = 0;
   Fd output;
   IoWatch watch;
@@ -45,17 +47,17 @@ struct Aside {
 
 // The child ends its text with a NUL, so that a crash cannot pass for a short answer, and so that the answer
 // need not wait for the child's exit.
-void collect(std::list<Aside>& asides, std::list<Aside>::iterator aside) {
+void collect(std::list<Helper>& helpers, std::list<Helper>::iterator helper) {
   std::array<char, 65536> chunk;
-  const ssize_t count = read(aside->output.get(), chunk.data(), chunk.size());
+  const ssize_t count = read(helper->output.get(), chunk.data(), chunk.size());
   if (count > 0) {
-    if (!aside->text.append(chunk.data(), count).ends_with('\0')) return;
-    aside->text.pop_back();
-    return std::exchange(aside->done, nullptr)(std::move(aside->text));
+    if (!helper->text.append(chunk.data(), count).ends_with('\0')) return;
+    helper->text.pop_back();
+    return std::exchange(helper->done, nullptr)(std::move(helper->text));
   }
-  reap(aside->pid);
-  const auto unanswered = std::move(aside->done);
-  asides.erase(aside);
+  reap(helper->pid);
+  const auto unanswered = std::move(helper->done);
+  helpers.erase(helper);
   if (unanswered) unanswered(fail("a helper process died"));
 }
 
@@ -74,6 +76,16 @@ Result<pid_t> fork_child(const std::map<int, int>& descriptors, const std::funct
   return pid;
 }
 
+Result<> become(const config::Account& account) {
+  if (account.is_ours()) return {};
+  umask(022);
+  if (setgroups(account.groups.size(), account.groups.data()) < 0 || setgid(account.gid) < 0 ||
+      setuid(account.uid) < 0) {
+    return fail_errno("cannot switch to the user {}", account.name);
+  }
+  return {};
+}
+
 void reap(pid_t pid) {
   waitpid(pid, nullptr, 0);
   own_children.erase(pid);
@@ -83,21 +95,21 @@ bool is_own_child(pid_t pid) {
   return own_children.contains(pid);
 }
 
-void run_aside(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
-               int descriptor) {
-  static auto& asides = *new std::list<Aside>;
+void run_in_helper(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
+                   int descriptor) {
+  static auto& helpers = *new std::list<Helper>;
   const auto start = [&]() -> Result<> {
     constexpr int output = 3;
     Pipe pipe = TRY(make_pipe());
     std::map<int, int> descriptors{{output, pipe.write.get()}};
-    if (descriptor >= 0) descriptors[aside_descriptor] = descriptor;
+    if (descriptor >= 0) descriptors[helper_descriptor] = descriptor;
     const pid_t pid = TRY(fork_child(descriptors, [&] {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       std::ignore = write_all(output, work() + '\0');
     }));
-    const auto aside =
-        asides.insert(asides.end(), {.pid = pid, .output = std::move(pipe.read), .done = std::move(done)});
-    aside->watch = IoWatch(aside->output.get(), EPOLLIN, [aside](uint32_t) { collect(asides, aside); });
+    const auto helper =
+        helpers.insert(helpers.end(), {.pid = pid, .output = std::move(pipe.read), .done = std::move(done)});
+    helper->watch = IoWatch(helper->output.get(), EPOLLIN, [helper](uint32_t) { collect(helpers, helper); });
     return {};
   };
   if (auto started = start(); !started) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "config/site.h"
 
 namespace sidecard::host {
 
@@ -15,19 +16,22 @@ namespace sidecard::host {
 // all others, and exits when `body` returns. The caller must pass the pid to reap() in the end.
 Result<pid_t> fork_child(const std::map<int, int>& descriptors, const std::function<void()>& body);
 
+// For a forked child: gives up this process's own user for good.
+Result<> become(const config::Account& account);
+
 // Collects a child that has exited.
 void reap(pid_t pid);
 
 // Whether fork_child() made this process, as opposed to an orphan that we adopted.
 bool is_own_child(pid_t pid);
 
-// The number under which `work` finds the descriptor that is passed to run_aside().
-inline constexpr int aside_descriptor = 4;
+// The number under which `work` finds the descriptor that is passed to run_in_helper().
+inline constexpr int helper_descriptor = 4;
 
 // Runs slow work in a forked copy of this process, and calls back from the loop with the text it returned,
 // which must hold no NUL.
-void run_aside(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
-               int descriptor = -1);
+void run_in_helper(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
+                   int descriptor = -1);
 
 // Those above standard error that our caller has passed to us. All of our own close on exec.
 std::vector<int> inherited_descriptors();

@@ -1,7 +1,6 @@
 #include "host/gated_process.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -26,16 +25,6 @@ struct SpawnReport {
   int code = 0;
   std::array<char, 1024> message{};
 };
-
-Result<> become(const Account& account) {
-  if (account.is_ours()) return {};
-  umask(022);
-  if (setgroups(account.groups.size(), account.groups.data()) < 0 || setgid(account.gid) < 0 ||
-      setuid(account.uid) < 0) {
-    return fail_errno("cannot switch to the user {}", account.name);
-  }
-  return {};
-}
 
 void reset_signals() {
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);

@@ -76,13 +76,15 @@ class JournalLog final : public ChildLog {
   }
 
   void last_lines(std::function<void(std::vector<std::string>)> done) override {
-    const auto read = [this] { return read_tail(identifier_, opened_, wait_until_stored(aside_descriptor)); };
+    const auto read = [this] {
+      return read_tail(identifier_, opened_, wait_until_stored(helper_descriptor));
+    };
     const auto deliver = [done = std::move(done)](const Result<std::string>& tail) {
       const std::string text = tail.value_or("");
       const auto lines = split(text, '\n');
       done({lines.begin(), lines.end()});
     };
-    run_aside(read, deliver, stream_.get());
+    run_in_helper(read, deliver, stream_.get());
   }
 
  private:

@@ -1,10 +1,8 @@
 sources = files(
   'bus.cpp',
-  'caller_stream.cpp',
   'child_variables.cpp',
   'enclosed_child.cpp',
   'fork.cpp',
-  'forwarder.cpp',
   'free_port.cpp',
   'gated_process.cpp',
   'journal_log.cpp',

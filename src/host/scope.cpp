@@ -29,10 +29,7 @@ Scope::~Scope() {
 }
 
 void Scope::call(Request request, std::function<void(const Reply&)> done) {
-  manager_.call(std::move(request),
-                [alive = std::weak_ptr(alive_), done = std::move(done)](const Reply& reply) {
-                  if (!alive.expired()) done(reply);
-                });
+  manager_.call(std::move(request), lifetime_.guard(std::move(done)));
 }
 
 void Scope::repeat_step() {
@@ -132,9 +129,7 @@ void Scope::stop() {
   read_memory_events();
   if (!created_) {
     phase_ = Phase::collecting;
-    return defer([this, alive = std::weak_ptr(alive_)] {
-      if (!alive.expired()) events_.emptied(end_);
-    });
+    return defer(lifetime_.guard([this] { events_.emptied(end_); }));
   }
   // An operator's stop job is either still there, or its JobRemoved comes ahead of this answer. Our own stop
   // waits for it: a question that has to be repeated would otherwise find our job.
@@ -168,7 +163,7 @@ void Scope::collect() {
 void Scope::conclude() {
   phase_ = Phase::collecting;
   repeat_.cancel();
-  job_turn_.reset();
+  job_turn_ = {};
   if (oom_kills_ > 0 && (!options_.survives_oom || monotonic_now() - last_oom_kill_ < 30s))
     end_.oom_killed = true;
   events_.emptied(end_);

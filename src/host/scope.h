@@ -57,7 +57,7 @@ class Scope final : public Group, private ServiceManager::Observer {
   bool thawed_ = false;
   Instant asked_ = monotonic_now();
   std::string job_;
-  std::shared_ptr<void> job_turn_;
+  Reservation job_turn_;
   Meter meter_;
   End end_;
   uint64_t oom_kills_ = 0;
@@ -65,7 +65,7 @@ class Scope final : public Group, private ServiceManager::Observer {
   Fd memory_events_;
   IoWatch memory_watch_;
   Timer repeat_{[this] { repeat_step(); }};
-  std::shared_ptr<void> alive_ = std::make_shared<char>();  // Replies to a destroyed scope are dropped.
+  Lifetime lifetime_;  // Replies to a destroyed scope are dropped.
 };
 
 }  // namespace sidecard::host

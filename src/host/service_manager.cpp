@@ -39,16 +39,16 @@ void ServiceManager::call(Request request, std::function<void(const Reply&)> don
   send_queued();
 }
 
-std::shared_ptr<void> ServiceManager::take_job_turn(std::function<void()> begin) {
+Reservation ServiceManager::take_job_turn(std::function<void()> begin) {
   const uint64_t id = ++last_id_;
   waiting_jobs_.emplace(id, std::move(begin));
   job_turns_.request(id);
   grant_job_turns();
-  return {nullptr, [this, id](void*) {
-            waiting_jobs_.erase(id);
-            job_turns_.release(id);
-            grant_job_turns();
-          }};
+  return Reservation([this, id] {
+    waiting_jobs_.erase(id);
+    job_turns_.release(id);
+    grant_job_turns();
+  });
 }
 
 void ServiceManager::grant_job_turns() {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/lifetime.h"
 #include "base/loop.h"
 #include "base/turn_queue.h"
 #include "host/bus.h"
@@ -29,7 +30,7 @@ class ServiceManager {
 
   void call(Request request, std::function<void(const Reply&)> done = nullptr);
   // Calls `begin`, perhaps at once, when there is room for a job that lasts. Dropping the result frees it.
-  [[nodiscard]] std::shared_ptr<void> take_job_turn(std::function<void()> begin);
+  [[nodiscard]] Reservation take_job_turn(std::function<void()> begin);
   void observe(const std::string& unit, Observer& observer) { observers_[unit] = &observer; }
   void forget(const std::string& unit, const Observer& observer);
 

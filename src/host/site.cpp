@@ -80,10 +80,6 @@ Result<> create_home(const Account& account, mode_t mode) {
 
 }  // namespace
 
-bool Account::is_ours() const {
-  return uid == geteuid();
-}
-
 Result<Site> resolve_site(const config::ServerSpec& spec) {
   Site site;
   site.owns_homes = spec.is_system && geteuid() == 0;

@@ -41,7 +41,7 @@ Result<std::vector<TcpSocket>> connections_to(uint16_t port);
 
 bool belongs_to(const TcpSocket& socket, const Meter& processes);
 
-// "pid 412 (nginx)", or whose it is if we may not look. Reads all of /proc: call it through run_aside().
+// "pid 412 (nginx)", or whose it is if we may not look. Reads all of /proc: call it through run_in_helper().
 std::string describe_holder(const TcpSocket& socket);
 
 }  // namespace sidecard::host

@@ -43,7 +43,7 @@ class Meter {
   [[nodiscard]] std::optional<uint64_t> charged() const;
   [[nodiscard]] std::optional<uint64_t> limit() const;
   [[nodiscard]] std::optional<uint64_t> peak() const;
-  // Slow for large processes where there is no memory controller: call it through run_aside().
+  // Slow for large processes where there is no memory controller: call it through run_in_helper().
   [[nodiscard]] Usage usage() const;
 
   [[nodiscard]] const std::string& cgroup() const { return cgroup_; }  // Its folder, or empty.

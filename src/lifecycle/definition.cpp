@@ -18,28 +18,29 @@ auto hosted_keys(const config::ServerSpec& spec) {
                   spec.sessions.parallel_max_concurrency);
 }
 
-bool replaced_an_asset(const Revision& running, const Revision& wanted) {
-  return std::ranges::any_of(running.asset_stamps, [&wanted](const auto& asset) {
-    const auto now = wanted.asset_stamps.find(asset.first);
-    return now != wanted.asset_stamps.end() && now->second != asset.second;
+bool replaced_an_asset(const Deployment& running, const Deployment& wanted) {
+  return std::ranges::any_of(running.asset_versions, [&wanted](const auto& asset) {
+    const auto now = wanted.asset_versions.find(asset.first);
+    return now != wanted.asset_versions.end() && now->second != asset.second;
   });
 }
 
 }  // namespace
 
-std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& revision) {
-  const config::ServerSpec& server = revision->spec;
+std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
+  const config::ServerSpec& server = deployment->spec;
   std::vector<Definition> definitions;
   definitions.reserve(server.sidecars.size() + 1);
   // A sidecar that does not use the environment outlives its replacement, and must not keep it on the disk.
-  const auto unleased = revision->lease ? std::make_shared<const Revision>(server, revision->environment,
-                                                                           nullptr, revision->asset_stamps)
-                                        : revision;
+  const auto unleased = deployment->lease ? std::make_shared<const Deployment>(
+                                                server, deployment->site, deployment->environment, nullptr,
+                                                deployment->asset_versions)
+                                          : deployment;
   for (const auto& sidecar : server.sidecars) {
-    definitions.push_back({sidecar.use_env_python ? revision : unleased, sidecar});
+    definitions.push_back({sidecar.use_env_python ? deployment : unleased, sidecar});
   }
   if (!server.command.empty()) {
-    definitions.push_back({revision,
+    definitions.push_back({deployment,
                            {.name = std::string(hosted_server_name),
                             .command = server.command,
                             .use_env_python = false,
@@ -49,8 +50,8 @@ std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& re
 }
 
 bool needs_restart(const Definition& running, const Definition& wanted) {
-  const Revision& before = *running.revision;
-  const Revision& after = *wanted.revision;
+  const Deployment& before = *running.deployment;
+  const Deployment& after = *wanted.deployment;
   if (launch_keys(running.spec) != launch_keys(wanted.spec) || before.spec.env != after.spec.env) return true;
   if (wanted.is_hosted()) return hosted_keys(before.spec) != hosted_keys(after.spec);
   // Any sidecar may have loaded any asset.

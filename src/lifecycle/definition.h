@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lifecycle/revision.h"
+#include "lifecycle/deployment.h"
 
 namespace sidecard::lifecycle {
 
@@ -13,7 +13,7 @@ inline constexpr std::string_view hosted_server_name = ":server";
 
 // What to run for one service: a sidecar, or the hosted server described as if it were one.
 struct Definition {
-  std::shared_ptr<const Revision> revision;
+  DeploymentPtr deployment;
   config::SidecarSpec spec;
 
   [[nodiscard]] bool is_hosted() const { return spec.name == hosted_server_name; }
@@ -21,7 +21,7 @@ struct Definition {
 };
 
 // The sidecars in the order of the file, then the hosted server.
-std::vector<Definition> definitions_of(const std::shared_ptr<const Revision>& revision);
+std::vector<Definition> definitions_of(const DeploymentPtr& deployment);
 
 // Whether a process that was started from `running` cannot stand for `wanted`.
 bool needs_restart(const Definition& running, const Definition& wanted);

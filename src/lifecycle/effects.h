@@ -56,7 +56,7 @@ struct Answer {
   std::vector<std::string> changes;
 };
 struct Announce {};
-struct DismissGuests {};
+struct StopSessionsAndJobs {};
 // The last effect. Nothing runs any more.
 struct Finished {
   std::optional<Problem> problem;
@@ -66,6 +66,6 @@ struct Finished {
 
 using Effect = std::variant<effect::Spawn, effect::Stop, effect::Route, effect::Refuse, effect::MeasureRoom,
                             effect::Report, effect::Note, effect::Answer, effect::Announce,
-                            effect::DismissGuests, effect::Finished>;
+                            effect::StopSessionsAndJobs, effect::Finished>;
 
 }  // namespace sidecard::lifecycle

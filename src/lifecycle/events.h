@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/quantity.h"
+#include "lifecycle/deployment.h"
 #include "lifecycle/failure.h"
-#include "lifecycle/revision.h"
 
 namespace sidecard::lifecycle {
 
@@ -22,7 +22,7 @@ enum class Verb { start, stop, restart };
 namespace event {
 
 struct Provisioned {
-  std::shared_ptr<const Revision> revision;
+  DeploymentPtr deployment;
 };
 // Its program is executing.
 struct Started {
@@ -65,7 +65,7 @@ struct Operate {
 };
 struct Reload {
   RequestId request;
-  std::shared_ptr<const Revision> revision;
+  DeploymentPtr deployment;
 };
 // Sent on a change, and just before each Tick and RoomMeasured, on which sidecars are unloaded.
 struct Traffic {
@@ -86,7 +86,7 @@ struct RoomMeasured {
   std::map<RunId, uint64_t> working_sets;
 };
 // Sessions and provisioning jobs, which have to end before the sidecars stop.
-struct Guests {
+struct SessionsAndJobs {
   size_t count = 0;
 };
 struct Shutdown {};
@@ -97,6 +97,6 @@ struct Tick {};
 using Event =
     std::variant<event::Provisioned, event::Started, event::Ready, event::Unfit, event::Exited, event::Ended,
                  event::Probed, event::Weighed, event::Operate, event::Reload, event::Traffic, event::Drained,
-                 event::RoomMeasured, event::Guests, event::Shutdown, event::Tick>;
+                 event::RoomMeasured, event::SessionsAndJobs, event::Shutdown, event::Tick>;
 
 }  // namespace sidecard::lifecycle

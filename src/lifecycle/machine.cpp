@@ -9,8 +9,8 @@
 
 namespace sidecard::lifecycle {
 
-Machine::Machine(const std::shared_ptr<const Revision>& revision, Options options) : options_(options) {
-  for (auto& definition : definitions_of(revision))
+Machine::Machine(const DeploymentPtr& deployment, Options options) : options_(options) {
+  for (auto& definition : definitions_of(deployment))
     services_.push_back({.definition = std::move(definition)});
   link_services();
 }
@@ -42,8 +42,8 @@ Machine::Located Machine::locate(RunId id) {
 void Machine::on(const event::Provisioned& provisioned) {
   if (phase_ != Phase::provisioning) return;
   phase_ = Phase::starting;
-  for (const Definition& definition : definitions_of(provisioned.revision)) {
-    services_[index_.at(definition.spec.name)].definition.revision = definition.revision;
+  for (const Definition& definition : definitions_of(provisioned.deployment)) {
+    services_[index_.at(definition.spec.name)].definition.deployment = definition.deployment;
   }
 }
 
@@ -151,8 +151,8 @@ void Machine::on(const event::Drained& drained) {
   if (run != nullptr && run->stage == Run::Stage::draining) run->drain_deadline.reset();
 }
 
-void Machine::on(const event::Guests& guests) {
-  guests_ = guests.count;
+void Machine::on(const event::SessionsAndJobs& running) {
+  sessions_and_jobs_ = running.count;
 }
 
 void Machine::on(const event::Shutdown& /*shutdown*/) {
@@ -163,7 +163,7 @@ void Machine::shut_down(std::optional<Problem> problem) {
   if (phase_ >= Phase::stopping) return;
   phase_ = Phase::stopping;
   problem_ = std::move(problem);
-  effects_.emplace_back(effect::DismissGuests{});
+  effects_.emplace_back(effect::StopSessionsAndJobs{});
   if (reload_) reload_->problems.push_back({"", "the server is stopping"});
   for (Service& service : services_) {
     service.reloading = false;

@@ -26,7 +26,7 @@ class Machine {
     bool pins_hosted = false;      // A reload leaves the hosted command alone.
   };
 
-  Machine(const std::shared_ptr<const Revision>& revision, Options options);
+  Machine(const DeploymentPtr& deployment, Options options);
 
   std::vector<Effect> step(const Event& event, Instant now);
 
@@ -56,7 +56,7 @@ class Machine {
   void on(const event::Operate& operate);
   void on(const event::Traffic& traffic);
   void on(const event::Drained& drained);
-  void on(const event::Guests& guests);
+  void on(const event::SessionsAndJobs& running);
   void on(const event::Shutdown& shutdown);
   void shut_down(std::optional<Problem> problem);
   Located locate(RunId id);
@@ -111,7 +111,7 @@ class Machine {
   RunId last_run_ = 0;
   std::set<RunId> spawning_;
   bool wave_is_full_ = false;
-  size_t guests_ = 0;
+  size_t sessions_and_jobs_ = 0;
   std::optional<PendingReload> reload_;
   std::optional<Problem> problem_;
   bool measuring_ = false;

@@ -72,8 +72,8 @@ void Machine::pass_on_demand() {
   });
   for (Service& service : services_) {
     service.needed = false;
-    service.dependent_leaving =
-        phase_ == Phase::stopping && !service.definition.is_hosted() && (hosted_runs || guests_ > 0);
+    service.dependent_leaving = phase_ == Phase::stopping && !service.definition.is_hosted() &&
+                                (hosted_runs || sessions_and_jobs_ > 0);
   }
   for (const size_t index : std::views::reverse(start_order_)) {
     const Service& service = services_[index];
@@ -193,7 +193,7 @@ void Machine::advance_phase() {
     effects_.emplace_back(effect::Announce{});
   }
   const auto is_gone = [](const Service& service) { return service.runs.empty(); };
-  if (phase_ == Phase::stopping && guests_ == 0 && std::ranges::all_of(services_, is_gone)) {
+  if (phase_ == Phase::stopping && sessions_and_jobs_ == 0 && std::ranges::all_of(services_, is_gone)) {
     phase_ = Phase::finished;
     deadline_.reset();
     effects_.emplace_back(effect::Finished{problem_});

@@ -22,7 +22,7 @@ void Machine::on(const event::Reload& reload) {
   reload_ = {reload.request};
   std::vector<Service> previous = std::exchange(services_, {});
   std::vector<bool> kept(previous.size());
-  for (auto& definition : definitions_of(reload.revision)) {
+  for (auto& definition : definitions_of(reload.deployment)) {
     if (const auto old = index_.find(definition.spec.name); old != index_.end()) {
       kept[old->second] = true;
       redefine(services_.emplace_back(std::move(previous[old->second])), std::move(definition));
@@ -100,14 +100,14 @@ void Machine::republish_urls() {
     if (service.wanted != Service::Wanted::removed && !service.definition.is_hosted())
       sidecars.push_back(service.spec());
   }
-  std::map<std::shared_ptr<const Revision>, std::shared_ptr<Revision>> amended;
+  std::map<DeploymentPtr, std::shared_ptr<Deployment>> amended;
   for (Service& service : services_) {
-    auto& revision = amended[service.definition.revision];
-    if (!revision) {
-      revision = std::make_shared<Revision>(*service.definition.revision);
-      revision->spec.sidecars = sidecars;
+    auto& deployment = amended[service.definition.deployment];
+    if (!deployment) {
+      deployment = std::make_shared<Deployment>(*service.definition.deployment);
+      deployment->spec.sidecars = sidecars;
     }
-    service.definition.revision = revision;
+    service.definition.deployment = deployment;
   }
 }
 

@@ -74,7 +74,7 @@ Room::Verdict Room::request(const Service& service) {
   Verdict verdict{.need = likely_need(service), .free = free_};
   const bool guessed = known_need(service) == 0;
   // Under a limit, sidecars of unknown size load one at a time, so that the next can go by the first.
-  if (guessed && unknown_is_loading_ && service.definition.revision->spec.memory_max &&
+  if (guessed && unknown_is_loading_ && service.definition.deployment->spec.memory_max &&
       service.runs.empty()) {
     verdict.answer = Answer::wait;
     return verdict;

@@ -15,10 +15,10 @@ constexpr Duration keep_alive_race = 250ms;
 
 }  // namespace
 
-Connection::Connection(Poller& poller, Ledger& ledger, Fd caller)
-    : ledger_(ledger), caller_(poller, *this), sidecar_(poller, *this) {
+Connection::Connection(Poller& poller, SharedState& shared, Fd caller)
+    : shared_(shared), caller_(poller, *this), sidecar_(poller, *this) {
   if (!caller_.open(std::move(caller))) return;
-  enter(ledger_.target ? State::quiet : State::knocking);
+  enter(shared_.target ? State::quiet : State::unrouted);
 }
 
 void Connection::advance() {
@@ -33,7 +33,7 @@ void Connection::advance() {
 
 bool Connection::step() {
   switch (state_) {
-    case State::knocking:
+    case State::unrouted:
     case State::linked:
     case State::quiet:
       return await_request();
@@ -71,13 +71,13 @@ bool Connection::await_request() {
 // Nobody would read the answer to a caller that has given up, and callers that retry leave many such calls.
 // While there is a target, one that sends and closes is served, as it would be without the relay.
 void Connection::check_on_caller() {
-  if (!ledger_.target && caller_.peer_finished() && peer_has_closed(caller_.fd())) close();
+  if (!shared_.target && caller_.peer_finished() && peer_has_closed(caller_.fd())) close();
 }
 
 void Connection::link(Fd sidecar) {
   if (!sidecar_.open(std::move(sidecar))) return abort();
-  target_ = *ledger_.target;
-  ++ledger_.links[target_];
+  target_ = *shared_.target;
+  ++shared_.links[target_];
   enter(State::calling);
   sidecar_.write(*call_->copy());
   advance();
@@ -150,21 +150,21 @@ void Connection::send_again() {
   unlink();
   link_reused_ = false;
   stranded_before_ = !lost_race;
-  enter(lost_race || ledger_.target != target_ ? State::waiting : State::stranded);
+  enter(lost_race || shared_.target != target_ ? State::waiting : State::stranded);
 }
 
 void Connection::end_call() {
   const bool keep = call_->keeps_alive();
   count_call();
-  if (!keep || ledger_.target != target_) unlink();
+  if (!keep || shared_.target != target_) unlink();
   if (!keep) return enter(State::leaving);
   enter(sidecar_ ? State::linked : State::quiet);
 }
 
 void Connection::count_call() {
   call_.reset();
-  ++ledger_.calls;
-  ledger_.last_call = monotonic_now();
+  ++shared_.calls;
+  shared_.last_call = monotonic_now();
 }
 
 bool Connection::linger() {
@@ -177,9 +177,9 @@ bool Connection::linger() {
 }
 
 void Connection::follow_route() {
-  if (state_ == State::knocking && ledger_.target) enter(State::quiet);
-  if (state_ == State::stranded && ledger_.target != target_) enter(State::waiting);
-  if (state_ == State::linked && ledger_.target != target_) unlink_idle();
+  if (state_ == State::unrouted && shared_.target) enter(State::quiet);
+  if (state_ == State::stranded && shared_.target != target_) enter(State::waiting);
+  if (state_ == State::linked && shared_.target != target_) unlink_idle();
 }
 
 void Connection::refuse(std::string_view response) {
@@ -210,7 +210,7 @@ void Connection::close() {
 void Connection::unlink() {
   if (!sidecar_) return;
   sidecar_.close();
-  if (--ledger_.links[target_] == 0) ledger_.links.erase(target_);
+  if (--shared_.links[target_] == 0) shared_.links.erase(target_);
 }
 
 void Connection::enter(State state) {

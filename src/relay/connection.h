@@ -12,7 +12,7 @@
 namespace sidecard::relay {
 
 // What a relay's connections share.
-struct Ledger {
+struct SharedState {
   std::optional<uint64_t> target;    // Where new calls go.
   std::map<uint64_t, size_t> links;  // Open sockets to each target that has any.
   uint64_t calls = 0;
@@ -25,7 +25,7 @@ struct Ledger {
 class Connection {
  public:
   enum class State {
-    knocking,  // New and silent, and there is no target. It counts as waiting until there has been one.
+    unrouted,  // New and silent, and there is no target. It counts as waiting until there has been one.
     waiting,   // Has a call, and needs a link.
     calling,
     stranded,  // The sidecar hung up with the call unread. If it has died, the next target gets the call.
@@ -36,14 +36,14 @@ class Connection {
   };
   static constexpr size_t state_count = static_cast<size_t>(State::closed) + 1;
 
-  Connection(Poller& poller, Ledger& ledger, Fd caller);
+  Connection(Poller& poller, SharedState& shared, Fd caller);
   ~Connection() { unlink(); }
 
   // Moves what bytes it can, up to a fair share.
   void advance();
 
   void link(Fd sidecar);  // For one that is waiting.
-  void follow_route();    // The ledger's target has changed.
+  void follow_route();    // The shared's target has changed.
   void refuse(std::string_view response);
   void unlink_idle();  // Gives up the link of one that is between calls.
   void close();
@@ -76,7 +76,7 @@ class Connection {
   void unlink();
   void enter(State state);
 
-  Ledger& ledger_;
+  SharedState& shared_;
   Socket caller_;
   Socket sidecar_;
   uint64_t target_ = 0;  // Of the link, or of the last one.

@@ -69,15 +69,15 @@ class TcpRelay final : public Relay {
   }
 
   void route(std::optional<Target> target) override {
-    if (ledger_.target) replaced_.insert(*ledger_.target);
-    ledger_.target.reset();
+    if (shared_.target) replaced_.insert(*shared_.target);
+    shared_.target.reset();
     dialer_.reset();
     if (target) {
       replaced_.erase(target->id);
-      ledger_.target = target->id;
+      shared_.target = target->id;
       dialer_.emplace(target->endpoint);
     }
-    update_all({State::knocking, State::stranded, State::linked}, &Connection::follow_route);
+    update_all({State::unrouted, State::stranded, State::linked}, &Connection::follow_route);
     dial_after_ = {};
     dial_retry_ = shortest_retry;
     settle();
@@ -85,21 +85,21 @@ class TcpRelay final : public Relay {
 
   void refuse(const std::string& reason, std::optional<Duration> retry_after) override {
     const std::string response = unavailable(reason, retry_after);
-    update_all({State::knocking, State::waiting},
+    update_all({State::unrouted, State::waiting},
                [&](Connection& connection) { connection.refuse(response); });
     settle();
   }
 
   [[nodiscard]] Traffic traffic() const override {
-    Traffic now{.waiting = in(State::knocking).size() + in(State::waiting).size(),
+    Traffic now{.waiting = in(State::unrouted).size() + in(State::waiting).size(),
                 .in_flight = in(State::calling).size() + in(State::stranded).size(),
-                .last_call = ledger_.last_call,
-                .calls = ledger_.calls};
+                .last_call = shared_.last_call,
+                .calls = shared_.calls};
     for (const auto& list : lists_) now.connections += list.size();
     now.connections -= in(State::closed).size();
-    const auto links = ledger_.target ? ledger_.links.find(*ledger_.target) : ledger_.links.end();
+    const auto links = shared_.target ? shared_.links.find(*shared_.target) : shared_.links.end();
     now.on_target = in(State::stranded).size();
-    if (links != ledger_.links.end()) now.on_target += links->second - in(State::linked).size();
+    if (links != shared_.links.end()) now.on_target += links->second - in(State::linked).size();
     return now;
   }
 
@@ -142,7 +142,7 @@ class TcpRelay final : public Relay {
         break;
       }
       std::list<Connection>& fresh = in(State::closed);
-      Connection& connection = fresh.emplace_back(poller_, ledger_, std::move(caller));
+      Connection& connection = fresh.emplace_back(poller_, shared_, std::move(caller));
       connection.place.position = std::prev(fresh.end());
       update(connection, &Connection::advance);
     }
@@ -232,13 +232,13 @@ class TcpRelay final : public Relay {
 
   [[nodiscard]] std::optional<uint64_t> next_drained() const {
     const auto found =
-        std::ranges::find_if(replaced_, [&](uint64_t id) { return !ledger_.links.contains(id); });
+        std::ranges::find_if(replaced_, [&](uint64_t id) { return !shared_.links.contains(id); });
     return found == replaced_.end() ? std::nullopt : std::optional(*found);
   }
 
   void schedule_report() {
     const Traffic now = traffic();
-    const bool first_to_wait = now.waiting > 0 && seen_.waiting == 0 && !ledger_.target;
+    const bool first_to_wait = now.waiting > 0 && seen_.waiting == 0 && !shared_.target;
     // A call can begin and end within one turn.
     const bool changed =
         (now.waiting > 0) != (seen_.waiting > 0) || (now.in_flight > 0) != (seen_.in_flight > 0) ||
@@ -272,7 +272,7 @@ class TcpRelay final : public Relay {
   Fd listener_;
   IoWatch listener_watch_;
   Poller poller_;
-  Ledger ledger_;
+  SharedState shared_;
   std::array<std::list<Connection>, Connection::state_count> lists_;
 
   std::optional<Dialer> dialer_;

@@ -8,7 +8,7 @@
 #include "base/json_fwd.h"
 #include "base/quantity.h"
 #include "base/result.h"
-#include "session/offer.h"
+#include "session/server_info.h"
 
 namespace sidecard::session {
 
@@ -54,7 +54,7 @@ class Runner {
   virtual ~Runner() = default;
 
   // As last heard from the server, which may have been reloaded or restarted.
-  [[nodiscard]] virtual const Offer& offer() const = 0;
+  [[nodiscard]] virtual const ServerInfo& server_info() const = 0;
   // One at a time.
   virtual void execute(Request request, std::function<void(Execution)> done) = 0;
   // Ends the current execution early. Its `done` still comes.

@@ -22,23 +22,23 @@ Duration timeout_for(const Request& request, const Policy& policy) {
 
 Result<std::unique_ptr<Executor>> Executor::open(const std::string& server) {
   std::unique_ptr<Link> link = TRY(Link::connect(server));
-  Offer offer = TRY(link->describe());
-  TRY(link->give_up_root(offer));
-  return std::unique_ptr<Executor>(new Executor(std::move(link), std::move(offer)));
+  ServerInfo server_info = TRY(link->describe());
+  TRY(link->give_up_root(server_info));
+  return std::unique_ptr<Executor>(new Executor(std::move(link), std::move(server_info)));
 }
 
-Executor::Executor(std::unique_ptr<Link> link, Offer offer)
+Executor::Executor(std::unique_ptr<Link> link, ServerInfo server_info)
     : link_(std::move(link)),
-      offer_(std::move(offer)),
-      transcript_(offer_.policy.output_truncation_threshold),
+      server_info_(std::move(server_info)),
+      transcript_(server_info_.policy.output_truncation_threshold),
       start_timer_([this] {
-        start_error_ = "it was not ready after " + format_duration(kernel_start_limit(offer_.policy));
+        start_error_ = "it was not ready after " + format_duration(kernel_start_limit(server_info_.policy));
         link_->signal(SIGKILL, Link::Target::process_group);
       }),
       timeout_timer_([this] {
-        const Duration timeout = timeout_for(job_->request, offer_.policy);
+        const Duration timeout = timeout_for(job_->request, server_info_.policy);
         stop(fmt::format("timed out after {}{}", format_duration(timeout),
-                         timeout == offer_.policy.max_timeout ? " (max_timeout)" : ""));
+                         timeout == server_info_.policy.max_timeout ? " (max_timeout)" : ""));
       }),
       kill_timer_([this] {
         job_->killed = true;
@@ -51,7 +51,7 @@ void Executor::execute(Request request, std::function<void(Execution)> done) {
 }
 
 void Executor::list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) {
-  if (offer_.tools.empty()) return defer([done] { done(std::vector<Tool>()); });
+  if (server_info_.tools.empty()) return defer([done] { done(std::vector<Tool>()); });
   tool_listeners_.push_back(std::move(done));
   need_kernel();
 }
@@ -62,17 +62,18 @@ void Executor::need_kernel() {
 }
 
 Result<> Executor::start_kernel() {
-  offer_ = TRY(link_->describe());
-  TRY(link_->give_up_root(offer_));  // The session user may have changed since open().
-  std::unique_ptr<Kernel> kernel = TRY(Kernel::open(offer_.tools, offer_.tools_directory, kernel_events()));
+  server_info_ = TRY(link_->describe());
+  TRY(link_->give_up_root(server_info_));  // The session user may have changed since open().
+  std::unique_ptr<Kernel> kernel =
+      TRY(Kernel::open(server_info_.tools, server_info_.tools_directory, kernel_events()));
   const std::vector<Fd> ends = kernel->take_child_ends();
   std::vector<int> descriptors(ends.size());
   std::ranges::transform(ends, descriptors.begin(), &Fd::get);
-  TRY(link_->run(Link::Kind::kernel, Kernel::command(offer_.python), descriptors,
+  TRY(link_->run(Link::Kind::kernel, Kernel::command(server_info_.python), descriptors,
                  {.started =
                       [this] {
                         spawned_ = true;
-                        start_timer_.fire_in(kernel_start_limit(offer_.policy));
+                        start_timer_.fire_in(kernel_start_limit(server_info_.policy));
                         on_ready();
                       },
                   .turn = [this] { on_turn(); },
@@ -147,7 +148,7 @@ void Executor::on_ended(const Result<Ending>& ending) {
 
 void Executor::ask_for_turn() {
   job_->stage = Stage::queued;
-  if (link_->request_turn(offer_.policy)) on_turn();
+  if (link_->request_turn(server_info_.policy)) on_turn();
 }
 
 void Executor::on_turn() {
@@ -156,10 +157,10 @@ void Executor::on_turn() {
     transcript_.add_note(
         fmt::format("This is a new kernel, without the earlier variables: the last one {}.", *how));
   }
-  transcript_.set_threshold(offer_.policy.output_truncation_threshold);
+  transcript_.set_threshold(server_info_.policy.output_truncation_threshold);
   job_->stage = Stage::sent;
   job_->began = monotonic_now();
-  timeout_timer_.fire_in(timeout_for(job_->request, offer_.policy));
+  timeout_timer_.fire_in(timeout_for(job_->request, server_info_.policy));
   kernel_->execute(job_->request.code);
 }
 
@@ -185,7 +186,7 @@ void Executor::cancel() {
 void Executor::stop(std::string reason) {
   if (job_->stop_reason) return;
   job_->stop_reason = std::move(reason);
-  kill_timer_.fire_in(offer_.policy.interrupt_grace);
+  kill_timer_.fire_in(server_info_.policy.interrupt_grace);
   // The whole group, as Ctrl-C would: os.system() ignores SIGINT while it waits for its command.
   if (job_->stage == Stage::running) link_->signal(SIGINT, Link::Target::process_group);
 }
@@ -196,7 +197,7 @@ void Executor::finish(std::optional<std::string> error, bool is_printed) {
   kill_timer_.cancel();
   if (job.stage != Stage::needs_kernel) link_->release_turn();
   Execution execution =
-      std::exchange(transcript_, Transcript(offer_.policy.output_truncation_threshold)).finish();
+      std::exchange(transcript_, Transcript(server_info_.policy.output_truncation_threshold)).finish();
   execution.description = std::move(job.request.description);
   if (job.stage >= Stage::sent) execution.time = monotonic_now() - job.began;
   execution.error = std::move(error);
@@ -211,7 +212,7 @@ void Executor::close() {
   closing_ = true;
   kernel_->close();
   Timer patience(quit_loop);
-  patience.fire_in(offer_.policy.interrupt_grace);
+  patience.fire_in(server_info_.policy.interrupt_grace);
   run_loop();
 }
 

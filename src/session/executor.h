@@ -17,7 +17,7 @@ class Executor final : public Runner {
   // Gives up root; see Link::give_up_root().
   static Result<std::unique_ptr<Executor>> open(const std::string& server);
 
-  [[nodiscard]] const Offer& offer() const override { return offer_; }
+  [[nodiscard]] const ServerInfo& server_info() const override { return server_info_; }
   void execute(Request request, std::function<void(Execution)> done) override;
   void cancel() override;
   void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) override;
@@ -38,7 +38,7 @@ class Executor final : public Runner {
     bool killed = false;
   };
 
-  Executor(std::unique_ptr<Link> link, Offer offer);
+  Executor(std::unique_ptr<Link> link, ServerInfo server_info);
 
   void need_kernel();
   Result<> start_kernel();
@@ -55,7 +55,7 @@ class Executor final : public Runner {
   void finish(std::optional<std::string> error, bool is_printed = false);
 
   std::unique_ptr<Link> link_;
-  Offer offer_;
+  ServerInfo server_info_;
   Transcript transcript_;
 
   std::unique_ptr<Kernel> kernel_;

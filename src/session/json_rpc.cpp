@@ -1,11 +1,9 @@
 #include "session/json_rpc.h"
 
+#include "base/json.h"
 #include "base/text.h"
-#include "control/json_member.h"
 
 namespace sidecard::session {
-
-using control::member_of;
 
 namespace {
 

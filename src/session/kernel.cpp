@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 #include "control/framing.h"
-#include "host/forwarder.h"
 #include "session/driver.h"
+#include "terminal/forwarder.h"
 
 namespace sidecard::session {
 namespace {
@@ -82,14 +82,14 @@ std::vector<std::string> Kernel::command(const std::string& python) {
 }
 
 Result<> Kernel::add_sender(Sender& sender) {
-  Pipe pipe = TRY(host::make_pipe_for_any_user());
+  Pipe pipe = TRY(terminal::make_pipe_for_any_user());
   child_ends_.push_back(std::move(pipe.read));
   sender.open(std::move(pipe.write));
   return {};
 }
 
 Result<> Kernel::add_output(int descriptor) {
-  Pipe pipe = TRY(host::make_pipe_for_any_user());
+  Pipe pipe = TRY(terminal::make_pipe_for_any_user());
   child_ends_.push_back(std::move(pipe.write));
   Source& source = outputs_.at(descriptor - 1);
   source.fd = std::move(pipe.read);

@@ -66,21 +66,21 @@ Result<Json> Link::call(const char* method, const Json& parameters) {
   return calls_.call(qualified(method), parameters);
 }
 
-Result<Offer> Link::describe() {
+Result<ServerInfo> Link::describe() {
   TRY(reconnect_if_lost());
   const Json reply = TRY(call("Describe", Json::object()));
-  return Offer{.name = reply.at("name"),
-               .description = reply.at("description"),
-               .server_description = reply.at("server_description"),
-               .python = reply.at("python"),
-               .tools = reply.at("tools"),
-               .tools_directory = reply.at("tools_directory"),
-               .session_uid = reply.at("session_uid"),
-               .policy = read_policy(reply.at("policy"))};
+  return ServerInfo{.name = reply.at("name"),
+                    .description = reply.at("description"),
+                    .server_description = reply.at("server_description"),
+                    .python = reply.at("python"),
+                    .tools = reply.at("tools"),
+                    .tools_directory = reply.at("tools_directory"),
+                    .session_uid = reply.at("session_uid"),
+                    .policy = read_policy(reply.at("policy"))};
 }
 
-Result<> Link::give_up_root(const Offer& offer) {
-  if (geteuid() != 0 || offer.session_uid == 0) return {};
+Result<> Link::give_up_root(const ServerInfo& server_info) {
+  if (geteuid() != 0 || server_info.session_uid == 0) return {};
   // A connection keeps the credentials that it was made with.
   TRY(call("Renounce", Json::object()));
   TRY(session_.call(qualified("Renounce"), Json::object()));

@@ -8,7 +8,7 @@
 
 #include "base/loop.h"
 #include "control/client.h"
-#include "session/offer.h"
+#include "session/server_info.h"
 
 namespace sidecard::session {
 
@@ -32,11 +32,11 @@ class Link {
   static Result<std::unique_ptr<Link>> connect(const std::string& server);
 
   // Connects again if the server has been restarted.
-  Result<Offer> describe();
+  Result<ServerInfo> describe();
 
   // Where root calls and sessions run as someone else, turns this process into the user nobody, for good.
   // Call it before reading anything that a session wrote.
-  Result<> give_up_root(const Offer& offer);
+  Result<> give_up_root(const ServerInfo& server_info);
 
   enum class Kind { command, kernel };
   Result<> run(Kind kind, const std::vector<std::string>& command, const std::vector<int>& descriptors,

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/json.h"
 #include "base/log.h"
-#include "control/json_member.h"
 #include "session/mcp_tool.h"
 #include "version.h"
 
 namespace sidecard::session {
 namespace {
-
-using control::member_of;
 
 struct HandshakeRevision {
   const char* version;
@@ -49,9 +47,9 @@ Json server_info() {
   return {{"name", "sidecard"}, {"version", embedded::version}};
 }
 
-Json introduction(const Offer& offer) {
+Json introduction(const ServerInfo& server_info) {
   Json result = {{"capabilities", {{"tools", Json::object()}}}};
-  if (!offer.server_description.empty()) result["instructions"] = offer.server_description;
+  if (!server_info.server_description.empty()) result["instructions"] = server_info.server_description;
   return result;
 }
 
@@ -104,14 +102,14 @@ void McpServer::initialize(const Origin& origin, const Json& params) {
   const HandshakeRevision* known = handshake_revision(wanted);
   const HandshakeRevision& agreed = known != nullptr ? *known : handshake_revisions.front();
   rpc_.set_dialect(agreed.dialect);
-  Json result = introduction(runner_.offer());
+  Json result = introduction(runner_.server_info());
   result["protocolVersion"] = agreed.version;
   result["serverInfo"] = server_info();
   respond(origin, std::move(result));
 }
 
 void McpServer::discover(const Origin& origin) {
-  Json result = introduction(runner_.offer());
+  Json result = introduction(runner_.server_info());
   result["supportedVersions"] = supported_versions();
   respond({.ticket = origin.ticket, .stateless = true}, with_cache_hints(std::move(result)));
 }
@@ -141,15 +139,15 @@ void McpServer::answer_listings(const Result<std::vector<Tool>>& tools) {
   // Clients drop a server whose list fails, and the cause may pass. Each call reports it while it lasts.
   if (!tools) log::warning(tools.error().message);
   const Json result = {
-      {"tools", Json::array({tool_definition(runner_.offer(), tools.value_or(std::vector<Tool>()))})}};
+      {"tools", Json::array({tool_definition(runner_.server_info(), tools.value_or(std::vector<Tool>()))})}};
   for (const Origin& origin : std::exchange(listings_, {})) {
     respond(origin, origin.stateless ? with_cache_hints(result) : result);
   }
 }
 
 void McpServer::call_tool(const Origin& origin, const Json& params) {
-  if (member_of(params, "name") != tool_name(runner_.offer())) {
-    return refuse_params(origin, "unknown tool; the only one is " + tool_name(runner_.offer()));
+  if (member_of(params, "name") != tool_name(runner_.server_info())) {
+    return refuse_params(origin, "unknown tool; the only one is " + tool_name(runner_.server_info()));
   }
   const Json& arguments = member_of(params, "arguments");
   if (!arguments.is_object() && !arguments.is_null())

@@ -3,8 +3,8 @@
 #include <array>
 #include <csignal>
 
-#include "host/caller_stream.h"
 #include "session/mcp_server.h"
+#include "terminal/caller_stream.h"
 
 namespace sidecard::session {
 namespace {
@@ -65,8 +65,8 @@ class StdioTransport {
   }
 
   McpServer server_;
-  host::CallerStream input_;
-  host::CallerStream output_;
+  terminal::CallerStream input_;
+  terminal::CallerStream output_;
   bool input_ended_ = false;
   std::string unsent_;
   size_t sent_ = 0;

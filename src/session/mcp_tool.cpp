@@ -6,8 +6,8 @@
 namespace sidecard::session {
 namespace {
 
-std::string tool_description(const Offer& offer, const std::vector<Tool>& tools) {
-  std::string text = offer.description.empty() ? "" : offer.description + "\n\n";
+std::string tool_description(const ServerInfo& server_info, const std::vector<Tool>& tools) {
+  std::string text = server_info.description.empty() ? "" : server_info.description + "\n\n";
   text +=
       "Runs Python code. All calls share one kernel, whose variables last until this server exits. The value "
       "of a final expression is printed.";
@@ -21,21 +21,21 @@ std::string tool_description(const Offer& offer, const std::vector<Tool>& tools)
 
 }  // namespace
 
-std::string tool_name(const Offer& offer) {
-  return fmt::format("execute_{}_code", offer.name);
+std::string tool_name(const ServerInfo& server_info) {
+  return fmt::format("execute_{}_code", server_info.name);
 }
 
-Json tool_definition(const Offer& offer, const std::vector<Tool>& tools) {
+Json tool_definition(const ServerInfo& server_info, const std::vector<Tool>& tools) {
   const std::string timeout =
       fmt::format("Seconds after which the code is interrupted: {} by default, {} at most.",
-                  to_seconds(std::min(offer.policy.default_timeout, offer.policy.max_timeout)),
-                  to_seconds(offer.policy.max_timeout));
+                  to_seconds(std::min(server_info.policy.default_timeout, server_info.policy.max_timeout)),
+                  to_seconds(server_info.policy.max_timeout));
   const Json properties = {
       {"code", {{"type", "string"}, {"description", "The Python code."}}},
       {"description", {{"type", "string"}, {"description", "One line that says what the code does."}}},
       {"timeout", {{"type", "number"}, {"exclusiveMinimum", 0}, {"description", timeout}}}};
-  return {{"name", tool_name(offer)},
-          {"description", tool_description(offer, tools)},
+  return {{"name", tool_name(server_info)},
+          {"description", tool_description(server_info, tools)},
           {"inputSchema",
            {{"type", "object"},
             {"properties", properties},

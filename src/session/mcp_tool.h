@@ -6,9 +6,9 @@
 // The one tool that the MCP server has: its definition, its arguments and its result.
 namespace sidecard::session {
 
-std::string tool_name(const Offer& offer);
+std::string tool_name(const ServerInfo& server_info);
 
-Json tool_definition(const Offer& offer, const std::vector<Tool>& tools);
+Json tool_definition(const ServerInfo& server_info, const std::vector<Tool>& tools);
 
 Result<Request> read_tool_arguments(const Json& arguments);
 

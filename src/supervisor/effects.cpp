@@ -51,14 +51,14 @@ void Supervisor::carry_out(const effect::Answer& answer) {
 
 void Supervisor::carry_out(const effect::Announce& /*announce*/) {
   announced_ = true;
-  sessions_->admit(revision_, plan_.site);
+  sessions_->admit(deployment_);
   status_line_.update();
   notifier_.ready();
   if (options_.command.empty()) log::info(plan_.spec.name + " is ready");
   malloc_trim(0);
 }
 
-void Supervisor::carry_out(const effect::DismissGuests& /*dismiss*/) {
+void Supervisor::carry_out(const effect::StopSessionsAndJobs& /*stop*/) {
   // An upper bound: every session and service might have to wait for the one before it.
   Duration longest = 1min + static_cast<int64_t>(sessions_->count() + 1) * plan_.spec.stop_grace;
   for (const auto& service : machine_.services()) longest += 2 * service.spec().stop_grace;

@@ -26,7 +26,7 @@ void Fleet::spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site)
 
 Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definition, const host::Site& site,
                                             Endpoint& address) {
-  const config::ServerSpec& server = definition.revision->spec;
+  const config::ServerSpec& server = definition.deployment->spec;
   std::string unit = config::sidecar_scope_name(server.name, definition.spec.name);
   if (definition.spec.is_relayed()) {
     std::set<uint16_t> taken = configured_ports(server);
@@ -43,7 +43,7 @@ Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definit
 Result<host::Launch> Fleet::prepare_hosted(const lifecycle::Definition& definition, const host::Site& site) {
   const std::string& file = options_.server_config;
   // For its eyes only, since a dependency file may hold an index's password.
-  TRY(replace_file(file, config::to_workbench_json(definition.revision->spec, site.build_dir), 0400,
+  TRY(replace_file(file, config::to_workbench_json(definition.deployment->spec, site.build_dir), 0400,
                    Durability::cached));
   if (chown(file.c_str(), site.session_user.uid, -1) < 0) return fail_errno("cannot hand over {}", file);
 
@@ -54,7 +54,7 @@ Result<host::Launch> Fleet::prepare_hosted(const lifecycle::Definition& definiti
     launch.working_directory = ".";
     for (const int fd : host::inherited_descriptors()) launch.descriptors[fd] = fd;
   } else {
-    forwarder_ = TRY(host::Forwarder::open());
+    forwarder_ = TRY(terminal::Forwarder::open());
     forwarder_->attach(launch);
   }
   return launch;

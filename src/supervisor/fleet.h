@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "host/forwarder.h"
 #include "lifecycle/effects.h"
 #include "supervisor/instance.h"
 #include "supervisor/launches.h"
+#include "terminal/forwarder.h"
 
 namespace sidecard::supervisor {
 
@@ -46,7 +46,7 @@ class Fleet {
   Options options_;
   SidecarLaunches launches_;
   std::map<lifecycle::RunId, Instance> instances_;
-  std::unique_ptr<host::Forwarder> forwarder_;
+  std::unique_ptr<terminal::Forwarder> forwarder_;
   std::optional<host::Outcome> hosted_outcome_;
 };
 

@@ -42,7 +42,7 @@ void Instance::started() {
   Readiness::Target target{address_.url() + spec.health_path, address_};
   if (spec.warmup) target.warmup = {address_.url() + spec.warmup->path, spec.warmup->body};
   if (definition_.is_hosted()) {
-    const auto& ready_url = definition_.revision->spec.ready_url;
+    const auto& ready_url = definition_.deployment->spec.ready_url;
     if (!ready_url) return context_.post(event::Ready{id_});
     target = {*ready_url};
   }

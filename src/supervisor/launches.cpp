@@ -1,6 +1,7 @@
 #include "supervisor/launches.h"
 
 #include "config/unit_names.h"
+#include "environment/activation.h"
 #include "host/child_variables.h"
 
 namespace sidecard::supervisor {
@@ -19,32 +20,32 @@ host::Launch common_launch(const lifecycle::Definition& definition, const host::
 host::Launch SidecarLaunches::prepare(const lifecycle::Definition& definition, const host::Site& site,
                                       const Endpoint& address, std::string unit) {
   const config::SidecarSpec& spec = definition.spec;
-  const lifecycle::Revision& revision = *definition.revision;
-  if (revision_.lock() != definition.revision) ours_ = host::discovery_variables(revision.spec, site);
-  revision_ = definition.revision;
+  const lifecycle::Deployment& deployment = *definition.deployment;
+  if (deployment_.lock() != definition.deployment) ours_ = host::discovery_variables(deployment.spec, site);
+  deployment_ = definition.deployment;
   ours_["SIDECAR_HOST"] = address.host;
   ours_["SIDECAR_PORT"] = std::to_string(address.port);
 
   host::Launch launch = common_launch(definition, site.user, ours_);
-  host::add_configured_variables(launch.env, revision.spec, ours_, spec.env);
+  host::add_configured_variables(launch.env, deployment.spec, ours_, spec.env);
   launch.lent_env = &ours_;
   launch.unit = std::move(unit);
   launch.description =
-      fmt::format("Sidecar {} of {} at {}", spec.name, revision.spec.name, spec.endpoint.url());
+      fmt::format("Sidecar {} of {} at {}", spec.name, deployment.spec.name, spec.endpoint.url());
   launch.label = spec.name;
   launch.working_directory = spec.working_directory.value_or(site.working_directory);
   launch.limits = spec.limits;
   launch.stop_main_first = spec.stop_main_first;
-  if (spec.use_env_python && revision.spec.environment) {
-    launch.argv.insert(launch.argv.begin(), revision.environment + "/bin/python");
-    host::activate_environment(launch.env, revision.spec.environment->type, revision.environment);
+  if (spec.use_env_python && deployment.spec.environment) {
+    launch.argv.insert(launch.argv.begin(), deployment.environment + "/bin/python");
+    environment::activate(launch.env, deployment.spec.environment->type, deployment.environment);
   }
   return launch;
 }
 
 host::Launch hosted_launch(const lifecycle::Definition& definition, const host::Site& site,
                            const std::string& server_config) {
-  const config::ServerSpec& server = definition.revision->spec;
+  const config::ServerSpec& server = definition.deployment->spec;
   const config::Variables ours = host::discovery_variables(server, site);
   host::Launch launch = common_launch(definition, site.session_user, ours);
   host::add_server_variables(launch.env, server, ours);

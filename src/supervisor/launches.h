@@ -8,7 +8,7 @@
 
 namespace sidecard::supervisor {
 
-// Keeps the variables that the sidecars of one revision have in common.
+// Keeps the variables that the sidecars of one deployment have in common.
 class SidecarLaunches {
  public:
   // `address` is where it has to listen: behind the relay, that is not the configured one. The launch is good
@@ -17,7 +17,7 @@ class SidecarLaunches {
                        const Endpoint& address, std::string unit);
 
  private:
-  std::weak_ptr<const lifecycle::Revision> revision_;
+  std::weak_ptr<const lifecycle::Deployment> deployment_;
   config::Variables ours_;
 };
 

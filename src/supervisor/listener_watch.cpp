@@ -6,8 +6,8 @@
 
 namespace sidecard::supervisor {
 
-std::shared_ptr<void> ListenerWatch::await(uint16_t port, Instant waiting_since,
-                                           std::function<void()> callback) {
+std::shared_ptr<ListenerWatch::Waiter> ListenerWatch::await(uint16_t port, Instant waiting_since,
+                                                            std::function<void()> callback) {
   auto waiter = std::make_shared<Waiter>(waiting_since, std::move(callback));
   waiters_.emplace(port, waiter);
   schedule(waiting_since);

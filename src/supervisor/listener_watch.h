@@ -12,16 +12,16 @@ namespace sidecard::supervisor {
 // Waits for ports to be listened on. The kernel sends no event for that, so it polls, once for all.
 class ListenerWatch {
  public:
-  // Calls back once something listens on the port, unless the returned handle has been dropped by then.
-  [[nodiscard]] std::shared_ptr<void> await(uint16_t port, Instant waiting_since,
-                                            std::function<void()> callback);
-
- private:
   struct Waiter {
     Instant since;
     std::function<void()> callback;
   };
 
+  // Calls back once something listens on the port, unless the returned waiter has been dropped by then.
+  [[nodiscard]] std::shared_ptr<Waiter> await(uint16_t port, Instant waiting_since,
+                                              std::function<void()> callback);
+
+ private:
   void poll();
   void schedule(Instant since);
 

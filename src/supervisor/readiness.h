@@ -42,7 +42,7 @@ class Readiness {
   Instant since_ = monotonic_now();
   bool saw_stranger_ = false;
   bool saw_failure_ = false;
-  std::shared_ptr<void> awaiting_listener_;
+  std::shared_ptr<ListenerWatch::Waiter> awaiting_listener_;
   std::unique_ptr<http::Probe> probe_;
   Timer retry_{[this] { attempt(); }};
 };

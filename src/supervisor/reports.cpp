@@ -21,7 +21,7 @@ void add_evidence(Json& failure, const Instance& instance) {
   }
   if (const auto& limit = instance.definition().spec.limits.memory_max)
     failure["memory_limit_bytes"] = host::to_bytes(*limit);
-  if (const auto& limit = instance.definition().revision->spec.memory_max)
+  if (const auto& limit = instance.definition().deployment->spec.memory_max)
     failure["server_memory_limit_bytes"] = host::to_bytes(*limit);
   if (evidence.peak_memory) {
     // After an OOM kill, the cgroup can vanish before its peak is read. RSS is only a stand-in, since it also
@@ -72,12 +72,12 @@ void Reports::file(const lifecycle::effect::Report& report, const Instance* inst
       [record, complete, holder = instance->evidence().port_holder](std::vector<std::string> lines) {
         record->failure["last_lines"] = std::move(lines);
         if (!holder) return complete();
-        host::run_aside([&holder] { return describe_conflict(*holder); },
-                        [record, complete](const Result<std::string>& conflict) {
-                          if (conflict)
-                            record->failure["message"].get_ref<std::string&>() += ": " + *conflict;
-                          complete();
-                        });
+        host::run_in_helper([&holder] { return describe_conflict(*holder); },
+                            [record, complete](const Result<std::string>& conflict) {
+                              if (conflict)
+                                record->failure["message"].get_ref<std::string&>() += ": " + *conflict;
+                              complete();
+                            });
       });
 }
 

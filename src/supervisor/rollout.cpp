@@ -5,16 +5,16 @@
 
 namespace sidecard::supervisor {
 
-using RevisionResult = Result<std::shared_ptr<const lifecycle::Revision>>;
+using DeploymentResult = Result<lifecycle::DeploymentPtr>;
 
 Result<> Supervisor::boot() {
   TRY(check_limits(plan_.spec, backend_));
   TRY(open_ports(plan_));
   resources_.control->set_access_group(plan_.site.access_group);
-  const auto start = [this](const RevisionResult& revision) {
-    if (!revision) return abort_start(revision.error());
-    revision_ = *revision;
-    post(lifecycle::event::Provisioned{revision_});
+  const auto start = [this](const DeploymentResult& deployment) {
+    if (!deployment) return abort_start(deployment.error());
+    deployment_ = *deployment;
+    post(lifecycle::event::Provisioned{deployment_});
   };
   // The limit comes first, since it binds the provisioning jobs too.
   backend_.limit_server(plan_.spec.memory_max, resources_.runtime_dir->limit_marker(),
@@ -40,22 +40,22 @@ Result<> Supervisor::open_ports(const Plan& plan) {
 
 void Supervisor::provision(const Plan& plan, Prepared done) {
   const auto finished = [this, spec = plan.spec, site = plan.site,
-                         done = std::move(done)](Result<provision::Provisioned> provisioned) {
+                         done = std::move(done)](Result<deployment::Provisioned> provisioned) {
     if (provisioned) provisioned->lease = tidier_.watch(std::move(provisioned->lease), spec, site);
     // Later, because the provisioner owns this function.
-    defer([this, spec, done, provisioned = std::move(provisioned)] {
+    defer([this, spec, site, done, provisioned = std::move(provisioned)] {
       provisioner_.reset();
-      report_guests();
+      report_sessions_and_jobs();
       status_line_.set_progress("");
       if (!provisioned) return done(Failed(provisioned.error()));
-      done(std::make_shared<const lifecycle::Revision>(spec, provisioned->environment, provisioned->lease,
-                                                       provisioned->asset_stamps));
+      done(std::make_shared<const lifecycle::Deployment>(spec, site, provisioned->environment,
+                                                         provisioned->lease, provisioned->asset_versions));
     });
   };
-  provisioner_ = provision::Provisioner::start(
+  provisioner_ = deployment::Provisioner::start(
       *resources_.launcher, plan.spec, plan.site, {},
       {[this](const std::string& line) { status_line_.set_progress(line); }, finished});
-  report_guests();
+  report_sessions_and_jobs();
 }
 
 void Supervisor::reload(Reply reply) {
@@ -81,8 +81,8 @@ void Supervisor::reload(Reply reply) {
   };
   const Result<Plan> plan = plan_reload();
   if (!plan) return finish(Failed(plan.error()));
-  provision(*plan, [this, plan = *plan, finish](const RevisionResult& revision) {
-    revision ? commit_reload(plan, *revision, finish) : finish(Failed(revision.error()));
+  provision(*plan, [this, plan = *plan, finish](const DeploymentResult& deployment) {
+    deployment ? commit_reload(plan, *deployment, finish) : finish(Failed(deployment.error()));
   });
 }
 
@@ -94,7 +94,7 @@ Result<Plan> Supervisor::plan_reload() {
   return plan;
 }
 
-void Supervisor::commit_reload(const Plan& plan, const std::shared_ptr<const lifecycle::Revision>& revision,
+void Supervisor::commit_reload(const Plan& plan, const lifecycle::DeploymentPtr& deployment,
                                const Reply& reply) {
   if (machine_.phase() != lifecycle::Phase::running) return reply(fail("the server is stopping"));
   backend_.limit_server(
@@ -102,9 +102,9 @@ void Supervisor::commit_reload(const Plan& plan, const std::shared_ptr<const lif
         if (!limited) return reply(Failed(limited.error()));
         if (plan.spec.description != plan_.spec.description) backend_.describe_server(plan.spec.description);
         plan_ = plan;
-        revision_ = revision;
+        deployment_ = deployment;
         resources_.control->set_access_group(plan_.site.access_group);
-        post(lifecycle::event::Reload{await_answer(reply), revision});
+        post(lifecycle::event::Reload{await_answer(reply), deployment});
         post(lifecycle::event::Traffic{});  // Callers may wait at a new sidecar's port already.
       });
 }
@@ -115,13 +115,13 @@ void Supervisor::adopt_running_definitions() {
   for (const auto& service : machine_.services()) {
     if (!service.definition.is_hosted()) plan_.spec.sidecars.push_back(service.spec());
   }
-  auto adopted = std::make_shared<lifecycle::Revision>(*revision_);
+  auto adopted = std::make_shared<lifecycle::Deployment>(*deployment_);
   adopted->spec = plan_.spec;
-  revision_ = adopted;
+  deployment_ = adopted;
   doors_.close_all_but(plan_.spec);
   std::erase_if(metrics_, [this](const auto& entry) { return entry.first != plan_.spec.metrics_port; });
   for (auto& [run, instance] : fleet_.all()) instance.reschedule_probes();
-  if (machine_.phase() == lifecycle::Phase::running) sessions_->admit(revision_, plan_.site);
+  if (machine_.phase() == lifecycle::Phase::running) sessions_->admit(deployment_);
 }
 
 }  // namespace sidecard::supervisor

@@ -6,8 +6,9 @@
 #include <climits>
 
 #include "config/unit_names.h"
+#include "environment/activation.h"
 #include "host/child_variables.h"
-#include "host/forwarder.h"
+#include "terminal/forwarder.h"
 
 namespace sidecard::supervisor {
 namespace {
@@ -32,7 +33,7 @@ Result<std::vector<int>> checked_streams(const std::vector<Fd>& descriptors) {
   for (const Fd& fd : descriptors) {
     struct stat status{};
     fstat(fd.get(), &status);
-    if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !host::is_pty(fd.get())) {
+    if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) && !terminal::is_pty(fd.get())) {
       return fail("a session's descriptors must be pipes, sockets or ptys");
     }
     numbers.push_back(fd.get());
@@ -42,15 +43,16 @@ Result<std::vector<int>> checked_streams(const std::vector<Fd>& descriptors) {
 }
 
 config::Variables session_environment(const control::Parameters& parameters,
-                                      const lifecycle::Revision& revision, const host::Site& site) {
+                                      const lifecycle::Deployment& deployment) {
+  const host::Site& site = deployment.site;
   auto inherited = parameters.optional<config::Variables>("environment");
   inherited.erase("PATH");
   inherited.merge(host::inherited_variables(site.session_user));
   config::Variables variables = host::session_variables(inherited, site.session_user);
-  const config::ServerSpec& spec = revision.spec;
+  const config::ServerSpec& spec = deployment.spec;
   host::add_server_variables(variables, spec, host::discovery_variables(spec, site));
-  if (spec.environment && !revision.environment.empty()) {
-    host::activate_environment(variables, spec.environment->type, revision.environment);
+  if (spec.environment && !deployment.environment.empty()) {
+    environment::activate(variables, spec.environment->type, deployment.environment);
   }
   return variables;
 }
@@ -59,8 +61,9 @@ config::Variables session_environment(const control::Parameters& parameters,
 
 Result<host::Launch> session_launch(uint64_t id, const control::Call& call,
                                     const control::Parameters& parameters, const std::vector<Fd>& descriptors,
-                                    const lifecycle::Revision& revision, const host::Site& site) {
-  const config::ServerSpec& spec = revision.spec;
+                                    const lifecycle::Deployment& deployment) {
+  const config::ServerSpec& spec = deployment.spec;
+  const host::Site& site = deployment.site;
   if (site.session_user.uid == 0 && !call.from_owner()) {
     return fail("permission denied: sessions of {} run as root, so only root may open one; set session_user",
                 spec.name);
@@ -75,14 +78,14 @@ Result<host::Launch> session_launch(uint64_t id, const control::Call& call,
                                  call.caller()),
       .label = fmt::format("session-{}", id),
       .argv = std::move(command),
-      .env = session_environment(parameters, revision, site),
+      .env = session_environment(parameters, deployment),
       .working_directory = stays ? directory : site.session_user.home,
       .account = site.session_user,
       .limits = {.memory_max = spec.sessions.memory_max},
       .oom_score_adjust = session_oom_score_adjust,
       .stop_grace = is_kernel ? std::min(spec.stop_grace, kernel_stop_grace) : spec.stop_grace,
   };
-  host::attach_descriptors(launch, TRY(checked_streams(descriptors)), call.caller());
+  terminal::attach_descriptors(launch, TRY(checked_streams(descriptors)), call.caller());
   return launch;
 }
 

@@ -25,7 +25,7 @@ struct OpenSession {
   std::string key;  // Known to its caller alone, who names the session by it.
   std::string command;
   Instant opened;
-  std::shared_ptr<const lifecycle::Revision> revision;
+  lifecycle::DeploymentPtr deployment;
   SessionCall run;
   std::unique_ptr<host::Child> child;
   bool executing = false;  // Until the main process exits, its pid cannot be another's.
@@ -53,7 +53,7 @@ Json policy_json(const config::ServerSpec& spec) {
 }
 
 std::optional<std::string> notice_for(const OpenSession& open, const host::Outcome& outcome) {
-  const std::optional<config::Amount>& limit = open.revision->spec.sessions.memory_max;
+  const std::optional<config::Amount>& limit = open.deployment->spec.sessions.memory_max;
   if (outcome.oom_killed && limit) {
     return fmt::format("{} (session_memory_max is {})", outcome.describe(),
                        format_bytes(host::to_bytes(*limit)));
@@ -88,10 +88,9 @@ class SessionService final : public Sessions {
     });
   }
 
-  void admit(std::shared_ptr<const lifecycle::Revision> revision, const host::Site& site) override {
-    revision_ = std::move(revision);
-    site_ = site;
-    turns_.set_limit(revision_->spec.sessions.parallel_max_concurrency);
+  void admit(lifecycle::DeploymentPtr in_force) override {
+    deployment_ = std::move(in_force);
+    turns_.set_limit(deployment_->spec.sessions.parallel_max_concurrency);
     grant_turns();
   }
 
@@ -127,20 +126,20 @@ class SessionService final : public Sessions {
  private:
   [[nodiscard]] Result<> check_admitting() const {
     if (stopping_) return fail("the server is stopping, and admits no more sessions");
-    if (!revision_) return fail("the server is still starting; it admits sessions once it is ready");
+    if (!deployment_) return fail("the server is still starting; it admits sessions once it is ready");
     return {};
   }
 
   Result<> describe_server(const SessionCall& call, const Parameters& /*parameters*/) {
     TRY(check_admitting());
-    const config::ServerSpec& spec = revision_->spec;
+    const config::ServerSpec& spec = deployment_->spec;
     call->reply({{"name", spec.name},
                  {"description", spec.description},
                  {"server_description", spec.server_description},
-                 {"python", revision_->environment.empty() ? "python3" : "python"},
+                 {"python", deployment_->environment.empty() ? "python3" : "python"},
                  {"tools", spec.sessions.tools},
-                 {"tools_directory", site_.working_directory},
-                 {"session_uid", site_.session_user.uid},
+                 {"tools_directory", deployment_->site.working_directory},
+                 {"session_uid", deployment_->site.session_user.uid},
                  {"policy", policy_json(spec)}});
     return {};
   }
@@ -148,19 +147,19 @@ class SessionService final : public Sessions {
   Result<> run(const SessionCall& call, const Parameters& parameters) {
     const std::vector<Fd> descriptors = call->take_descriptors();
     TRY(check_admitting());
-    if (sessions_.size() >= revision_->spec.sessions.max_sessions) {
+    if (sessions_.size() >= deployment_->spec.sessions.max_sessions) {
       return fail("{} has {} open, which is its max_sessions; end one, or raise the limit",
-                  revision_->spec.name, counted(sessions_.size(), "session"));
+                  deployment_->spec.name, counted(sessions_.size(), "session"));
     }
     const host::Launch launch =
-        TRY(session_launch(last_id_ + 1, *call, parameters, descriptors, *revision_, site_));
+        TRY(session_launch(last_id_ + 1, *call, parameters, descriptors, *deployment_));
     std::string key = TRY(random_session_key());
     const SessionId id = ++last_id_;
     ids_[key] = id;
     OpenSession& open = sessions_[id] = {.key = std::move(key),
                                          .command = launch.argv.front(),
                                          .opened = monotonic_now(),
-                                         .revision = revision_,
+                                         .deployment = deployment_,
                                          .run = call,
                                          .turn_overdue = Timer([this, id] { end_overdue_turn(id); })};
     open.child = launcher_.spawn(launch, events_of(id, open));
@@ -225,7 +224,7 @@ class SessionService final : public Sessions {
     turns_.release(id);
     turns_.request(id);
     grant_turns(id);
-    call->reply({{"granted", open.turn_overdue.armed()}, {"policy", policy_json(revision_->spec)}});
+    call->reply({{"granted", open.turn_overdue.armed()}, {"policy", policy_json(deployment_->spec)}});
     return {};
   }
 
@@ -243,10 +242,10 @@ class SessionService final : public Sessions {
     for (const SessionId id : turns_.grant()) {
       OpenSession& open = sessions_.at(id);
       // Callers enforce the timeout. This is for one that cannot, such as a suspended job.
-      const config::ServerSpec& spec = open.revision->spec;
-      const Duration longest = std::max(spec.sessions.max_timeout, revision_->spec.sessions.max_timeout);
-      open.turn_overdue.fire_in(longest + std::max(interrupt_grace(spec), interrupt_grace(revision_->spec)) +
-                                5s);
+      const config::ServerSpec& spec = open.deployment->spec;
+      const Duration longest = std::max(spec.sessions.max_timeout, deployment_->spec.sessions.max_timeout);
+      open.turn_overdue.fire_in(longest +
+                                std::max(interrupt_grace(spec), interrupt_grace(deployment_->spec)) + 5s);
       if (id != asking) open.run->notify({{"turn", open.turn}});
     }
   }
@@ -260,8 +259,7 @@ class SessionService final : public Sessions {
 
   host::Launcher& launcher_;
   std::function<void()> changed_;
-  std::shared_ptr<const lifecycle::Revision> revision_;
-  host::Site site_;
+  lifecycle::DeploymentPtr deployment_;
   bool stopping_ = false;
   SessionId last_id_ = 0;
   std::map<SessionId, OpenSession> sessions_;

@@ -7,7 +7,7 @@
 #include "base/json_fwd.h"
 #include "control/server.h"
 #include "host/launcher.h"
-#include "lifecycle/revision.h"
+#include "lifecycle/deployment.h"
 
 namespace sidecard::supervisor {
 
@@ -21,7 +21,7 @@ class Sessions {
   virtual ~Sessions() = default;
 
   // Admits sessions from now on, which it does not at first. Called again after each reload.
-  virtual void admit(std::shared_ptr<const lifecycle::Revision> revision, const host::Site& site) = 0;
+  virtual void admit(lifecycle::DeploymentPtr in_force) = 0;
   // Admits no more, and stops those that run.
   virtual void stop_all() = 0;
   virtual void kill_all() = 0;

@@ -63,7 +63,7 @@ void StatusSource::measure() {
     for (const auto& callback : callbacks) callback(text);
     if (!measuring_ && !waiting_.empty()) measure();
   };
-  host::run_aside([this] { return to_text(describe_server()); }, deliver);
+  host::run_in_helper([this] { return to_text(describe_server()); }, deliver);
 }
 
 Json StatusSource::describe(const lifecycle::Service& service) const {

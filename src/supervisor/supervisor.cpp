@@ -13,9 +13,9 @@ Supervisor::Supervisor(Plan plan, Options options, Resources resources)
     : plan_(std::move(plan)),
       options_(std::move(options)),
       resources_(std::move(resources)),
-      revision_(std::make_shared<lifecycle::Revision>(plan_.spec)),
-      machine_(revision_, {.restarts_hosted = host::under_unit() && options_.command.empty(),
-                           .pins_hosted = !options_.command.empty()}),
+      deployment_(std::make_shared<lifecycle::Deployment>(plan_.spec)),
+      machine_(deployment_, {.restarts_hosted = host::under_unit() && options_.command.empty(),
+                             .pins_hosted = !options_.command.empty()}),
       fleet_({.launcher = *resources_.launcher,
               .listeners = listeners_,
               .post = [this](lifecycle::Event event) { post(std::move(event)); },
@@ -28,7 +28,8 @@ Supervisor::Supervisor(Plan plan, Options options, Resources resources)
                     return relay == nullptr ? std::nullopt : std::optional(relay->traffic().on_target > 0);
                   }},
              {resources_.runtime_dir->server_config(), !options_.command.empty()}),
-      sessions_(Sessions::create(*resources_.control, *resources_.launcher, [this] { report_guests(); })),
+      sessions_(Sessions::create(*resources_.control, *resources_.launcher,
+                                 [this] { report_sessions_and_jobs(); })),
       status_({plan_, machine_, fleet_, doors_, reports_, backend_, *sessions_,
                [this] { return status_line_.summary(); }}),
       signals_({.stop = [this](int signal) { stop_by_signal(signal); },
@@ -78,8 +79,8 @@ void Supervisor::step(const lifecycle::Event& event) {
   }
 }
 
-void Supervisor::report_guests() {
-  post(event::Guests{sessions_->count() + (provisioner_ ? 1 : 0)});
+void Supervisor::report_sessions_and_jobs() {
+  post(event::SessionsAndJobs{sessions_->count() + (provisioner_ ? 1 : 0)});
 }
 
 void Supervisor::stop_by_signal(int signal) {

@@ -7,9 +7,9 @@
 #include "control/metrics.h"
 #include "control/runtime_dir.h"
 #include "control/server.h"
+#include "deployment/provisioner.h"
+#include "environment/tidier.h"
 #include "lifecycle/machine.h"
-#include "provision/provisioner.h"
-#include "provision/tidier.h"
 #include "supervisor/signals.h"
 #include "supervisor/status_line.h"
 #include "supervisor/supervise.h"
@@ -31,13 +31,13 @@ class Supervisor {
 
  private:
   using Reply = std::function<void(const Result<std::vector<std::string>>& changes)>;
-  using Prepared = std::function<void(Result<std::shared_ptr<const lifecycle::Revision>>)>;
+  using Prepared = std::function<void(Result<lifecycle::DeploymentPtr>)>;
 
   // supervisor.cpp: the loop, and the end
   void post(lifecycle::Event event);
   void drain();
   void step(const lifecycle::Event& event);
-  void report_guests();
+  void report_sessions_and_jobs();
   void stop_by_signal(int signal);
   void abort_start(const Error& error);
   void watch_stop();
@@ -53,15 +53,14 @@ class Supervisor {
   void carry_out(const lifecycle::effect::Note& note);
   void carry_out(const lifecycle::effect::Answer& answer);
   void carry_out(const lifecycle::effect::Announce& announce);
-  void carry_out(const lifecycle::effect::DismissGuests& dismiss);
+  void carry_out(const lifecycle::effect::StopSessionsAndJobs& stop);
   void carry_out(const lifecycle::effect::Finished& finished);
 
-  // rollout.cpp: from a plan to a revision in force
+  // rollout.cpp: from a plan to a deployment in force
   Result<> boot();
   void reload(Reply reply);
   Result<Plan> plan_reload();
-  void commit_reload(const Plan& plan, const std::shared_ptr<const lifecycle::Revision>& revision,
-                     const Reply& reply);
+  void commit_reload(const Plan& plan, const lifecycle::DeploymentPtr& deployment, const Reply& reply);
   Result<> open_ports(const Plan& plan);
   void provision(const Plan& plan, Prepared done);
   void adopt_running_definitions();
@@ -74,7 +73,7 @@ class Supervisor {
   Options options_;
   Resources resources_;
   host::Backend& backend_ = resources_.launcher->backend();
-  std::shared_ptr<const lifecycle::Revision> revision_;
+  lifecycle::DeploymentPtr deployment_;
   lifecycle::Machine machine_;
 
   std::deque<lifecycle::Event> events_;
@@ -88,8 +87,8 @@ class Supervisor {
   Fleet fleet_;
   Reports reports_{plan_.spec.name};
   std::unique_ptr<Sessions> sessions_;
-  std::unique_ptr<provision::Provisioner> provisioner_;
-  provision::Tidier tidier_{*resources_.launcher};
+  std::unique_ptr<deployment::Provisioner> provisioner_;
+  environment::Tidier tidier_{*resources_.launcher};
   StatusSource status_;
   Notifier notifier_{[this] { status_line_.update_with_memory(); }};
   StatusLine status_line_{machine_, backend_, *sessions_, status_, notifier_};

@@ -10,7 +10,7 @@ namespace {
 // Nothing ends until finish(), so that requests pile up and can be cancelled.
 class SlowRunner final : public session::Runner {
  public:
-  [[nodiscard]] const session::Offer& offer() const override { return offer_; }
+  [[nodiscard]] const session::ServerInfo& server_info() const override { return server_info_; }
   void execute(session::Request request, std::function<void(session::Execution)> done) override {
     REQUIRE(!executing_ && request.timeout_s.value_or(1) > 0);
     executing_ = [request, done] { done({.description = request.description, .out = request.code}); };
@@ -27,7 +27,7 @@ class SlowRunner final : public session::Runner {
   }
 
  private:
-  session::Offer offer_{.name = "lab"};
+  session::ServerInfo server_info_{.name = "lab"};
   std::function<void()> executing_;
   std::function<void()> listing_;
 };

@@ -3,10 +3,10 @@ fuzz_targets = {
   'config': ['base', 'config'],
   'http': ['base', 'config', 'http'],
   'import': ['base', 'config'],
-  'kernel': ['base', 'config', 'host', 'control', 'session'],
-  'mcp': ['base', 'config', 'host', 'control', 'session'],
-  'ranges': ['base', 'config', 'host', 'provision'],
-  'varlink': ['base', 'config', 'lifecycle', 'host', 'http', 'provision', 'relay', 'control', 'session', 'supervisor'],
+  'kernel': ['base', 'config', 'host', 'terminal', 'control', 'session'],
+  'mcp': ['base', 'config', 'host', 'terminal', 'control', 'session'],
+  'ranges': ['base', 'config', 'host', 'jobs', 'assets'],
+  'varlink': layer_names,
 }
 
 fuzz_uses = layers.partial_dependency(compile_args: true, includes: true, link_args: true)

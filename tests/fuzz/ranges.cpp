@@ -13,17 +13,17 @@
 #include <map>
 #include <thread>
 
+#include "assets/download.h"
+#include "assets/part_file.h"
+#include "base/disk.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "provision/disk.h"
-#include "provision/download.h"
-#include "provision/part_file.h"
 
 namespace sidecard::fuzz {
 namespace {
 
-using provision::block_size;
+using assets::block_size;
 
 // "0" is always the plain choice, and so is the end of the text.
 class Choices {
@@ -54,7 +54,7 @@ std::string content_for(size_t size, uint32_t state) {
 }
 
 std::string digest_of(std::string_view content) {
-  provision::Sha256 hash;
+  assets::Sha256 hash;
   hash.add(content);
   return hash.finish();
 }
@@ -192,11 +192,11 @@ class ScriptedServer {
 };
 
 // The second run resumes what the first has left.
-Result<std::string> download_in_two_runs(const provision::OrderedAsset& asset) {
+Result<std::string> download_in_two_runs(const assets::OrderedAsset& asset) {
   const auto download = [&] {
-    provision::Network network{{.first_delay = 0s, .retries = 2, .longest_retry_after = 0s}};
-    provision::Tally tally;
-    return download_asset(asset, network, tally, [](const provision::Report&) {});
+    assets::Network network{{.first_delay = 0s, .retries = 2, .longest_retry_after = 0s}};
+    assets::Tally tally;
+    return download_asset(asset, network, tally, [](const jobs::Report&) {});
   };
   const Result<std::string> first = download();
   return first ? first : download();
@@ -205,24 +205,24 @@ Result<std::string> download_in_two_runs(const provision::OrderedAsset& asset) {
 }  // namespace
 
 void run(std::string_view input) {
-  REQUIRE(provision::load_sha256().has_value());
+  REQUIRE(assets::load_sha256().has_value());
   std::string folder = std::filesystem::temp_directory_path() / "ranges-XXXXXX";
   REQUIRE(mkdtemp(folder.data()) != nullptr);
   Script script(input);
-  provision::OrderedAsset asset{{.source = "http://origin.invalid/file"}, folder + "/file"};
+  assets::OrderedAsset asset{{.source = "http://origin.invalid/file"}, folder + "/file"};
   if (script.has_checksum) asset.spec.checksum = digest_of(script.versions[0]);
 
   std::optional<ScriptedServer> server(std::in_place, folder + "/socket", script);
   const Result<std::string> digest = download_in_two_runs(asset);
   server.reset();
   if (digest) {
-    const std::string stored = read_file(provision::draft_path(asset.path)).value();
+    const std::string stored = read_file(assets::draft_path(asset.path)).value();
     // With a checksum, the caller judges by the digest.
     REQUIRE(*digest == digest_of(stored));
     REQUIRE(script.has_checksum || script.may_have_lied || stored == script.versions[0] ||
             stored == script.versions[1]);
   }
-  REQUIRE(provision::remove_tree(folder).has_value());
+  REQUIRE(remove_tree(folder).has_value());
 }
 
 }  // namespace sidecard::fuzz

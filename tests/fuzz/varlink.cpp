@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "base/json.h"
 #include "base/loop.h"
 #include "control/framing.h"
-#include "control/json_member.h"
 #include "control/unix_socket.h"
 #include "fuzz.h"
 #include "host/backend.h"
@@ -26,7 +26,7 @@ struct Service {
     host::Site site;
     site.session_user.uid = geteuid() + 1;
     site.session_user.home = "/dev/null/home";
-    sessions->admit(std::make_shared<lifecycle::Revision>(spec), site);
+    sessions->admit(std::make_shared<lifecycle::Deployment>(spec, site));
   }
 
   std::unique_ptr<control::Server> server = control::Server::listen(socket_path).value();
@@ -63,7 +63,7 @@ Json take_answer(control::Framing& replies) {
   REQUIRE(replies.has_message());
   const Json reply = Json::parse(replies.take());
   REQUIRE(reply.at("parameters").is_object() && !reply.contains("continues"));
-  return control::member_of(reply, "error");
+  return member_of(reply, "error");
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ void run(std::string_view input) {
       REQUIRE(take_answer(replies) == "io.sidecard.Supervisor.Failed");
       break;
     }
-    if (control::member_of(*call, "oneway") != true) take_answer(replies);
+    if (member_of(*call, "oneway") != true) take_answer(replies);
   }
   REQUIRE(replies.buffered() == 0);
   REQUIRE(service.sessions->count() == 0);

@@ -104,9 +104,9 @@ TEST(Aside, DeliversALongAnswerAndNoticesACrash) {
     answers.push_back(std::move(answer));
     quit_loop();
   };
-  run_aside([] { return std::string(300000, 'x'); }, keep);
+  run_in_helper([] { return std::string(300000, 'x'); }, keep);
   run_loop();
-  run_aside([]() -> std::string { _exit(1); }, keep);
+  run_in_helper([]() -> std::string { _exit(1); }, keep);
   run_loop();
   EXPECT_EQ(answers.at(0).value().size(), 300000U);
   EXPECT_FALSE(answers.at(1));

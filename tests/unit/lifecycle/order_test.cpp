@@ -5,7 +5,7 @@ namespace sidecard::lifecycle {
 namespace {
 
 TEST(Order, StartsSideBySideThenDependentsThenTheHostedServer) {
-  World world(revision_of({sidecar("a"), sidecar("b", {"a"}), sidecar("c")}, true));
+  World world(deployment_of({sidecar("a"), sidecar("b", {"a"}), sidecar("c")}, true));
   EXPECT_EQ(world.state("a"), "starting");
   EXPECT_EQ(world.state("b"), "waiting");
   EXPECT_EQ(world.state("c"), "starting");
@@ -21,11 +21,11 @@ TEST(Order, StartsSideBySideThenDependentsThenTheHostedServer) {
 
 TEST(Order, StopsInReverseAndOtherwiseSideBySide) {
   Running world({sidecar("a"), sidecar("b", {"a"}), sidecar("c")}, true);
-  world.send(event::Guests{1});
+  world.send(event::SessionsAndJobs{1});
   world.send(event::Shutdown{});
   world.end(world.run_of(":server"));
   EXPECT_EQ(world.state("b"), "ready");
-  world.send(event::Guests{0});
+  world.send(event::SessionsAndJobs{0});
   EXPECT_EQ(world.state("a"), "ready");
   EXPECT_EQ(world.state("b"), "stopping");
   EXPECT_EQ(world.state("c"), "stopping");
@@ -37,7 +37,7 @@ TEST(Order, StopsInReverseAndOtherwiseSideBySide) {
 }
 
 TEST(Order, AFailedLoadStopsTheRestAndTheHostedServerNeverStarts) {
-  World world(revision_of({sidecar("a"), sidecar("b")}, true));
+  World world(deployment_of({sidecar("a"), sidecar("b")}, true));
   world.ready(world.run_of("a"));
   world.wait(120s - 1ms);
   EXPECT_EQ(world.state("b"), "starting");
@@ -53,7 +53,7 @@ TEST(Order, AFailedLoadStopsTheRestAndTheHostedServerNeverStarts) {
 TEST(Order, GivingUpOnAnOnDemandDependencyEndsTheStart) {
   auto fragile = on_demand("a");
   fragile.restart = false;
-  World world(revision_of({fragile, sidecar("b"), sidecar("c", {"a", "b"})}));
+  World world(deployment_of({fragile, sidecar("b"), sidecar("c", {"a", "b"})}));
   world.ready(world.run_of("a"));
   world.end(world.run_of("a"));
   world.settle();
@@ -81,7 +81,7 @@ TEST(Order, UnderTheUnitTheHostedServerRestartsAloneEvenWhileASidecarIsDown) {
 TEST(Order, ManySidecarsLoadSideBySideButAreSpawnedAFewAtATime) {
   std::vector<config::SidecarSpec> many;
   for (size_t index = 0; index < most_spawning + 2; ++index) many.push_back(sidecar(std::to_string(index)));
-  World world(revision_of(many));
+  World world(deployment_of(many));
   EXPECT_EQ(world.processes.size(), most_spawning);
   for (RunId run = 1; run <= most_spawning / 2; ++run) world.send(event::Started{run});
   EXPECT_EQ(world.processes.size(), many.size());

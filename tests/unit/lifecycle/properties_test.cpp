@@ -20,7 +20,7 @@ class Dice {
 };
 
 // As in a real reload, whether a name is relayed never changes: c, d and e are.
-std::shared_ptr<const Revision> random_revision(Dice& dice) {
+DeploymentPtr random_deployment(Dice& dice) {
   std::vector<config::SidecarSpec> sidecars;
   for (const std::string name : {"a", "c", "b", "d", "e"}) {
     if (dice.one_in(5)) continue;
@@ -39,7 +39,7 @@ std::shared_ptr<const Revision> random_revision(Dice& dice) {
     }
     sidecars.push_back(spec);
   }
-  return revision_of(sidecars, dice.one_in(2));
+  return deployment_of(sidecars, dice.one_in(2));
 }
 
 void disturb_a_process(World& world, Dice& dice) {
@@ -64,15 +64,16 @@ void take_a_turn(World& world, Dice& dice) {
     return world.traffic(name, !world.routes.contains(name) && !dice.one_in(3), dice.one_in(3));
   if (choice < 25 && !world.draining.empty()) return world.drain(*world.draining.begin());
   if (choice < 28) world.operate(static_cast<Verb>(dice.roll(3)), name);
-  if (choice == 28 || choice == 29) world.reload(random_revision(dice));
-  if (choice == 30 && world.machine.phase() == Phase::running) world.send(event::Guests{dice.roll(2)});
+  if (choice == 28 || choice == 29) world.reload(random_deployment(dice));
+  if (choice == 30 && world.machine.phase() == Phase::running)
+    world.send(event::SessionsAndJobs{dice.roll(2)});
   if (choice == 31 && dice.one_in(6)) world.send(event::Shutdown{});
 }
 
 World random_history(const std::vector<uint8_t>& bytes) {
   Dice dice(bytes);
-  const auto revision = random_revision(dice);
-  World world(revision, {.restarts_hosted = !dice.one_in(4)});
+  const auto deployment = random_deployment(dice);
+  World world(deployment, {.restarts_hosted = !dice.one_in(4)});
   world.memory = 800;
   if (!dice.one_in(4)) world.settle();
   while (!dice.used_up()) take_a_turn(world, dice);
@@ -96,7 +97,7 @@ void check_histories(Property property) {
 RC_GTEST_PROP(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered, ()) {
   check_histories([](World& world) {
     world.send(event::Shutdown{});
-    world.send(event::Guests{0});
+    world.send(event::SessionsAndJobs{0});
     world.settle();
     RC_ASSERT(world.finished.has_value());
     RC_ASSERT(world.processes.empty());
@@ -107,7 +108,7 @@ RC_GTEST_PROP(AnyHistory, AStopEndsWithNothingRunningAndEveryoneAnswered, ()) {
 
 RC_GTEST_PROP(AnyHistory, LeftAloneAllThatIsWantedComesUpAndEveryoneIsAnswered, ()) {
   check_histories([](World& world) {
-    world.send(event::Guests{0});
+    world.send(event::SessionsAndJobs{0});
     world.memory = 10000;
     for (const auto& [run, process] : std::map(world.processes)) world.send(event::Probed{run, true, false});
     for (int minute = 0; minute < 20; ++minute) {

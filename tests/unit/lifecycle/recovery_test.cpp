@@ -79,7 +79,7 @@ TEST(Recovery, AQuietMomentAfterLongWorkIsNoHang) {
 }
 
 TEST(Recovery, ATimeoutDoesNotHideAnOomKill) {
-  World world(revision_of({sidecar("a")}));
+  World world(deployment_of({sidecar("a")}));
   world.wait(120s);
   world.end(world.run_of("a"), Reason::oom_kill);
   ASSERT_EQ(world.reports.size(), 1U);

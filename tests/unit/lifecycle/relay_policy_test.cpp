@@ -125,7 +125,7 @@ TEST(Overlap, AShutdownDoesNotWaitForTheCallsOfARemovedSidecar) {
   Running world({overlapping("a"), sidecar("b")});
   const RunId removed = world.run_of("a");
   world.traffic("a", false, true);
-  world.reload(revision_of({sidecar("b")}));
+  world.reload(deployment_of({sidecar("b")}));
   EXPECT_FALSE(world.processes.at(removed).stopping);
   world.send(event::Shutdown{});
   EXPECT_TRUE(world.processes.at(removed).stopping);
@@ -139,7 +139,7 @@ TEST(Overlap, TheOldOneKeepsServingIfTheNewOneFailsOrDoesNotFit) {
   EXPECT_TRUE(world.failed(crashing));
   world.memory = 500;
   world.ready(old, 300);
-  EXPECT_TRUE(world.failed(world.reload(revision_of({changed(overlapping("a"))}))));
+  EXPECT_TRUE(world.failed(world.reload(deployment_of({changed(overlapping("a"))}))));
   world.wait(1h);
   EXPECT_EQ(world.run_of("a"), old);
   EXPECT_EQ(world.routes["a"], old);
@@ -156,7 +156,7 @@ TEST(Room, ASidecarOfUnknownSizeDoesNotWaitForItsOwnDependencyToBeUnloaded) {
 }
 
 TEST(Room, WhatABootSidecarDependsOnIsNotCountedOnToMakeRoom) {
-  World world(revision_of({on_demand("model"), sidecar("boot", {"model"}), on_demand("large", 500)}));
+  World world(deployment_of({on_demand("model"), sidecar("boot", {"model"}), on_demand("large", 500)}));
   world.memory = 1000;
   world.ready(world.run_of("model"), 600);
   world.settle();

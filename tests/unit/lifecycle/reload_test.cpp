@@ -10,7 +10,7 @@ TEST(Reload, AppliesOnlyTheDifference) {
   auto patient = sidecar("e");
   patient.liveness_timeout = 1h;
   const RequestId reload =
-      world.reload(revision_of({sidecar("a"), changed(sidecar("b")), sidecar("d"), patient}));
+      world.reload(deployment_of({sidecar("a"), changed(sidecar("b")), sidecar("d"), patient}));
   EXPECT_FALSE(world.answers.contains(reload));
   world.settle();
   EXPECT_TRUE(world.succeeded(reload));
@@ -23,7 +23,7 @@ TEST(Reload, AppliesOnlyTheDifference) {
 
 TEST(Reload, RollsBackWhatFailsToStartAndAnswersOnceTheOldOneIsBack) {
   Running world({sidecar("a")});
-  const RequestId reload = world.reload(revision_of({changed(sidecar("a"))}));
+  const RequestId reload = world.reload(deployment_of({changed(sidecar("a"))}));
   world.end(world.run_of("a"));
   world.end(world.run_of("a"));
   EXPECT_FALSE(world.answers.contains(reload));
@@ -35,7 +35,7 @@ TEST(Reload, RollsBackWhatFailsToStartAndAnswersOnceTheOldOneIsBack) {
 TEST(Reload, LeavesOutANewSidecarThatFailsAndSparesItsDependent) {
   Running world({sidecar("a")});
   const RunId original = world.run_of("a");
-  const RequestId reload = world.reload(revision_of({sidecar("b"), changed(sidecar("a", {"b"}))}));
+  const RequestId reload = world.reload(deployment_of({sidecar("b"), changed(sidecar("a", {"b"}))}));
   world.end(world.run_of("b"));
   world.settle();
   EXPECT_TRUE(world.failed(reload));
@@ -45,7 +45,7 @@ TEST(Reload, LeavesOutANewSidecarThatFailsAndSparesItsDependent) {
 
 TEST(Reload, ARenamedSidecarWaitsForItsPort) {
   Running world({sidecar("a")});
-  world.reload(revision_of({sidecar("another")}));
+  world.reload(deployment_of({sidecar("another")}));
   EXPECT_EQ(world.state("another"), "waiting");
   world.settle();
   EXPECT_EQ(world.state("another"), "ready");
@@ -53,7 +53,7 @@ TEST(Reload, ARenamedSidecarWaitsForItsPort) {
 
 TEST(Reload, ARenamedSidecarThatFailsComesBackUnderItsOldName) {
   Running world({sidecar("a"), sidecar("b", {"a"}), sidecar("c")});
-  const RequestId reload = world.reload(revision_of({sidecar("another"), sidecar("b", {"another"})}));
+  const RequestId reload = world.reload(deployment_of({sidecar("another"), sidecar("b", {"another"})}));
   world.end(world.run_of("a"));
   world.end(world.run_of("another"));
   EXPECT_FALSE(world.answers.contains(reload));
@@ -68,12 +68,12 @@ TEST(Reload, AfterAFailedRenameOthersLearnTheOldUrl) {
   auto moved = sidecar("x");
   moved.url_env_var = "a";
   Running world({sidecar("a"), sidecar("b")});
-  world.reload(revision_of({moved, sidecar("b")}));
+  world.reload(deployment_of({moved, sidecar("b")}));
   world.end(world.run_of("x"));
   world.settle();
   world.operate(Verb::restart, "b");
   world.settle();
-  EXPECT_THAT(world.processes.at(world.run_of("b")).definition.revision->spec.sidecars,
+  EXPECT_THAT(world.processes.at(world.run_of("b")).definition.deployment->spec.sidecars,
               testing::UnorderedElementsAre(sidecar("a"), sidecar("b")));
 }
 
@@ -81,7 +81,7 @@ TEST(Reload, ARemovedSidecarStaysAwayIfAnotherHasItsPort) {
   auto moved = sidecar("x");
   moved.url_env_var = "a";
   Running world({sidecar("a")});
-  world.reload(revision_of({moved, sidecar("another")}));
+  world.reload(deployment_of({moved, sidecar("another")}));
   world.end(world.run_of("x"));
   world.settle();
   EXPECT_EQ(world.machine.find("a"), nullptr);
@@ -91,7 +91,7 @@ TEST(Reload, ADependentServesOnWhileItsDependencyOverlaps) {
   auto overlapping = sidecar("a");
   overlapping.replace = config::Replace::overlap;
   Running world({overlapping, sidecar("b", {"a"})});
-  const RequestId reload = world.reload(revision_of({changed(overlapping), changed(sidecar("b", {"a"}))}));
+  const RequestId reload = world.reload(deployment_of({changed(overlapping), changed(sidecar("b", {"a"}))}));
   EXPECT_EQ(world.state("b"), "ready");
   world.settle();
   EXPECT_TRUE(world.succeeded(reload));
@@ -100,9 +100,9 @@ TEST(Reload, ADependentServesOnWhileItsDependencyOverlaps) {
 
 TEST(Reload, TheHostedServerRestartsForADescriptionThatItIsHanded) {
   Running world({sidecar("a")}, true);
-  Revision described = *revision_of({sidecar("a")}, true);
+  Deployment described = *deployment_of({sidecar("a")}, true);
   described.spec.server_description = "Routes";
-  const RequestId reload = world.reload(std::make_shared<Revision>(described));
+  const RequestId reload = world.reload(std::make_shared<Deployment>(described));
   world.settle();
   EXPECT_THAT(world.answers[reload].changes, testing::ElementsAre("restarted :server"));
 }
@@ -111,9 +111,9 @@ TEST(Reload, ANewEnvironmentRestartsOnlyThoseThatUseIt) {
   auto native = sidecar("b");
   native.use_env_python = false;
   Running world({sidecar("a"), native});
-  Revision rebuilt = *revision_of({sidecar("a"), native});
+  Deployment rebuilt = *deployment_of({sidecar("a"), native});
   rebuilt.environment = "/elsewhere";
-  const RequestId reload = world.reload(std::make_shared<Revision>(rebuilt));
+  const RequestId reload = world.reload(std::make_shared<Deployment>(rebuilt));
   world.settle();
   EXPECT_THAT(world.answers[reload].changes, testing::ElementsAre("restarted a"));
 }

@@ -11,7 +11,7 @@ class Running : public World {
  public:
   explicit Running(std::vector<config::SidecarSpec> sidecars, bool hosted = false,
                    Machine::Options options = {.restarts_hosted = true})
-      : World(revision_of(std::move(sidecars), hosted), options) {
+      : World(deployment_of(std::move(sidecars), hosted), options) {
     settle();
   }
   Running(const Running&) = delete;

@@ -22,15 +22,14 @@ config::SidecarSpec on_demand(const std::string& name, std::optional<uint64_t> m
   return spec;
 }
 
-std::shared_ptr<const Revision> revision_of(std::vector<config::SidecarSpec> sidecars, bool hosted) {
+DeploymentPtr deployment_of(std::vector<config::SidecarSpec> sidecars, bool hosted) {
   config::ServerSpec spec{.name = "test", .sidecars = std::move(sidecars)};
   if (hosted) spec.command = {"server"};
-  return std::make_shared<const Revision>(Revision{std::move(spec)});
+  return std::make_shared<const Deployment>(Deployment{std::move(spec)});
 }
 
-World::World(const std::shared_ptr<const Revision>& revision, Machine::Options options)
-    : machine(revision, options) {
-  send(event::Provisioned{revision});
+World::World(const DeploymentPtr& deployment, Machine::Options options) : machine(deployment, options) {
+  send(event::Provisioned{deployment});
 }
 
 void World::require(bool condition, const std::string& promise) {
@@ -38,7 +37,7 @@ void World::require(bool condition, const std::string& promise) {
 }
 
 void World::send(const Event& event) {
-  if (const auto* count = std::get_if<event::Guests>(&event)) guests = count->count;
+  if (const auto* count = std::get_if<event::SessionsAndJobs>(&event)) sessions_and_jobs = count->count;
   std::vector<Event> follow_ups;
   for (const Effect& effect : machine.step(event, now)) apply(effect, follow_ups);
   record(event);
@@ -46,9 +45,9 @@ void World::send(const Event& event) {
 }
 
 void World::record(const Event& event) {
-  constexpr std::array names{"provisioned", "started", "ready",    "unfit",  "exited",  "ended",
-                             "probed",      "weighed", "operate",  "reload", "traffic", "drained",
-                             "room",        "guests",  "shutdown", "tick"};
+  constexpr std::array names{"provisioned", "started",           "ready",    "unfit",  "exited",  "ended",
+                             "probed",      "weighed",           "operate",  "reload", "traffic", "drained",
+                             "room",        "sessions_and_jobs", "shutdown", "tick"};
   if (trace.size() > 20000) return;
   trace += names.at(event.index());
   for (const Service& each : machine.services()) {
@@ -80,7 +79,7 @@ void World::apply(const Effect& effect, std::vector<Event>& follow_ups) {
                  },
                  [&](const effect::Announce&) { require(++announcements == 1, "ready is announced once"); },
                  [&](const effect::Finished& end) {
-                   require(processes.empty() && guests == 0, "nothing runs at the end");
+                   require(processes.empty() && sessions_and_jobs == 0, "nothing runs at the end");
                    finished = end;
                  },
                  measure, [](const auto&) {}},
@@ -103,7 +102,7 @@ void World::spawn(const effect::Spawn& spawn) {
             "nothing starts before its dependencies");
   }
   if (spawn.definition.is_hosted() && announcements == 0) {
-    for (const auto& other : spawn.definition.revision->spec.sidecars) {
+    for (const auto& other : spawn.definition.deployment->spec.sidecars) {
       require(other.start == config::Start::on_demand || count(other.name, true) > 0,
               "the hosted server starts last");
     }
@@ -117,7 +116,7 @@ void World::stop(RunId run) {
   require(!std::exchange(process.stopping, true), "a run is stopped once");
   require(!routes.contains(name) || routes[name] != run, "no calls go to a run that is stopped");
   if (machine.phase() < Phase::stopping || !process.ready || process.definition.is_hosted()) return;
-  require(guests == 0, "sessions end before sidecars stop");
+  require(sessions_and_jobs == 0, "sessions end before sidecars stop");
   for (const auto& [other_run, other] : processes) {
     const auto& after = service(other.definition.spec.name).spec().after;
     require(!other.definition.is_hosted() && std::ranges::count(after, name) == 0,
@@ -187,8 +186,8 @@ RequestId World::operate(Verb verb, const std::string& name) {
   return requests;
 }
 
-RequestId World::reload(const std::shared_ptr<const Revision>& revision) {
-  send(event::Reload{++requests, revision});
+RequestId World::reload(const DeploymentPtr& deployment) {
+  send(event::Reload{++requests, deployment});
   return requests;
 }
 

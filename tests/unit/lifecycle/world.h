@@ -12,7 +12,7 @@ namespace sidecard::lifecycle {
 
 config::SidecarSpec sidecar(const std::string& name, std::vector<std::string> after = {});
 config::SidecarSpec on_demand(const std::string& name, std::optional<uint64_t> memory_max = std::nullopt);
-std::shared_ptr<const Revision> revision_of(std::vector<config::SidecarSpec> sidecars, bool hosted = false);
+DeploymentPtr deployment_of(std::vector<config::SidecarSpec> sidecars, bool hosted = false);
 
 // A host on simulated time. It carries out the machine's effects, and records in `violations` each one that
 // breaks a promise of the product.
@@ -25,8 +25,7 @@ class World {
     uint64_t size = 0;
   };
 
-  explicit World(const std::shared_ptr<const Revision>& revision,
-                 Machine::Options options = {.restarts_hosted = true});
+  explicit World(const DeploymentPtr& deployment, Machine::Options options = {.restarts_hosted = true});
 
   void send(const Event& event);
   // Lets time pass, with a Tick at each deadline.
@@ -38,7 +37,7 @@ class World {
   // Finishes every load and every stop until there is none.
   void settle();
   RequestId operate(Verb verb, const std::string& name);
-  RequestId reload(const std::shared_ptr<const Revision>& revision);
+  RequestId reload(const DeploymentPtr& deployment);
   void traffic(const std::string& name, bool waiting, bool in_flight);
 
   // The newest run of a service, or 0.
@@ -57,7 +56,7 @@ class World {
   Machine machine;
   Instant now{1000s};
   uint64_t memory = UINT64_MAX / 2;
-  size_t guests = 0;
+  size_t sessions_and_jobs = 0;
   RequestId requests = 0;
   std::map<RunId, Process> processes;
   std::map<std::string, RunId> routes;

@@ -12,7 +12,7 @@ class McpProtocol : public ::testing::Test, public Runner {
     finish_ = std::move(done);
   }
   void cancel() override {}
-  [[nodiscard]] const Offer& offer() const override { return offer_; }
+  [[nodiscard]] const ServerInfo& server_info() const override { return server_info_; }
   void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) override {
     listed_ = std::move(done);
   }
@@ -47,7 +47,7 @@ class McpProtocol : public ::testing::Test, public Runner {
   std::string code_;
   std::function<void(Execution)> finish_;
   std::function<void(const Result<std::vector<Tool>>&)> listed_;
-  Offer offer_{.name = "lab", .server_description = "Be careful."};
+  ServerInfo server_info_{.name = "lab", .server_description = "Be careful."};
   McpServer server_{*this, [this](const std::string& line) {
                       EXPECT_TRUE(std::exchange(sent_, Json::parse(line)).is_null());
                     }};
@@ -121,7 +121,7 @@ TEST_F(McpProtocol, ACancelledListingGetsNoResponse) {
 }
 
 TEST_F(McpProtocol, TheListFollowsAReload) {
-  offer_.description = "Changed.";
+  server_info_.description = "Changed.";
   tell(request(1, "tools/list"));
   listed_(std::vector<Tool>());
   EXPECT_TRUE(sent()["result"]["tools"][0]["description"].get<std::string>().starts_with("Changed."));

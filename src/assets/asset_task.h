@@ -1,0 +1,59 @@
+#pragma once
+
+#include "assets/ledger.h"
+#include "assets/order.h"
+#include "assets/remote.h"
+#include "assets/tally.h"
+
+namespace sidecard::assets {
+
+// Brings one asset up to date, in steps.
+class AssetTask {
+ public:
+  struct Context {
+    const FetchOrder& order;
+    const Reporter& report;
+    const Ledger& ledger;
+    std::optional<Error> read_only;  // Why the cache folder cannot be written.
+  };
+
+  AssetTask(const Context& context, const OrderedAsset& asset, Tally& tally)
+      : context_(context), asset_(asset), tally_(tally) {}
+
+  // Examines what is at the destination, and settles for it if it will do.
+  Result<> check();
+  // Unless it is settled: fills the draft and verifies it. If that is what is there already, it settles.
+  Result<> fetch(Network& network);
+  // Unless it is settled, and once the draft is durable.
+  Result<> install();
+
+  [[nodiscard]] bool settled() const { return !digest_.empty(); }
+  [[nodiscard]] const std::string& digest() const { return digest_; }
+  [[nodiscard]] const OrderedAsset& asset() const { return asset_; }
+  [[nodiscard]] uint64_t size() const { return tally_.done; }  // Of the draft, once it is fetched.
+  // The room that a fetch will still take, as far as that is known beforehand.
+  [[nodiscard]] uint64_t space_needed() const;
+
+ private:
+  void list_original();
+  Result<> examine();
+  [[nodiscard]] bool was_a_file(const Record& record) const;
+  Result<> settle_without_fetching();
+  Result<std::string> copy_original(const std::string& draft);
+
+  Result<> settle(Record record);
+  [[nodiscard]] Record record_for(std::string digest, bool fetched) const;
+  [[nodiscard]] std::string mismatch(const std::string& subject, const std::string& digest) const;
+
+  const Context& context_;
+  const OrderedAsset& asset_;
+  Tally& tally_;
+  Result<Tree> original_;  // A local source.
+  std::string original_signature_;
+  std::optional<Record> present_;  // What is at the destination.
+  bool holds_foreign_files_ = false;
+  std::string draft_digest_;
+  std::string digest_;
+};
+
+}  // namespace sidecard::assets

@@ -1,0 +1,153 @@
+#include "assets/fetch.h"
+
+#include <ranges>
+#include <thread>
+
+#include "assets/asset_task.h"
+#include "assets/installer.h"
+#include "assets/sha256.h"
+#include "base/disk.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "config/cache_layout.h"
+
+namespace sidecard::assets {
+namespace {
+
+constexpr size_t assets_at_once = 16;
+constexpr Duration report_interval = 200ms;
+
+using Tasks = std::vector<AssetTask*>;
+
+// Reports an error at once, from the thread that meets it, and then begins no further task.
+bool for_each_task(const Tasks& tasks, const Reporter& report,
+                   const std::function<Result<>(AssetTask&)>& step) {
+  std::atomic_flag reported;
+  const auto step_at = [&](size_t index) {
+    Result<> done = step(*tasks[index]);
+    if (!done && !reported.test_and_set()) {
+      report({.error = done.error().within("asset " + tasks[index]->asset().spec.name)});
+    }
+    return done;
+  };
+  return for_each_index(tasks.size(), assets_at_once, step_at).has_value();
+}
+
+Result<Fd> lock_cache(const std::string& cache_dir, const Reporter& report) {
+  const std::string state = fmt::format("{}/{}", cache_dir, config::state_folder_name);
+  TRY(make_writable_folder(cache_dir));
+  TRY(make_writable_folder(state));
+  return wait_for_lock(state + "/.assets-lock", [&] {
+    report({.note = "waiting for another fetch into " + cache_dir, .activity = "waiting for another fetch"});
+  });
+}
+
+std::map<std::string, Tasks> by_folder(const Tasks& tasks) {
+  std::map<std::string, Tasks> folders;
+  for (AssetTask* task : tasks) folders[parent_of(task->asset().path)].push_back(task);
+  return folders;
+}
+
+// Makes the folders, and checks the space in each file system before the first byte is fetched.
+Result<> make_room(const std::map<std::string, Tasks>& folders) {
+  std::map<dev_t, std::pair<std::string, uint64_t>> needs;
+  for (const auto& [folder, tasks] : folders) {
+    TRY(make_writable_folder(folder));
+    struct stat status{};
+    if (stat(folder.c_str(), &status) < 0) return fail_errno("cannot read {}", folder);
+    uint64_t& bytes = needs.try_emplace(status.st_dev, folder, 0).first->second.second;
+    for (const AssetTask* task : tasks) bytes += task->space_needed();
+  }
+  for (const auto& [device, need] : needs) TRY(require_space(need.first, need.second));
+  return {};
+}
+
+class Fetcher {
+ public:
+  Fetcher(const FetchOrder& order, const Reporter& report)
+      : order_(order),
+        report_(report),
+        lock_(lock_cache(order.cache_dir, report)),
+        ledger_(order.cache_dir),
+        context_{order, report, ledger_},
+        tallies_(order.assets.size()) {}
+
+  // False if a task has reported an error.
+  Result<bool> run() {
+    TRY(load_sha256());
+    // A cache that was filled beforehand may be read-only.
+    const Result<> writable = lock_ ? ledger_.open_for_writing() : Failed(lock_.error());
+    if (!writable) context_.read_only = writable.error();
+    tasks_.reserve(order_.assets.size());
+    Tasks open;
+    for (const OrderedAsset& asset : order_.assets) {
+      open.push_back(&tasks_.emplace_back(context_, asset, tallies_[open.size()]));
+    }
+    const std::jthread reporter([this](const std::stop_token& stop) { report_progress(stop); });
+    if (!for_each_task(open, report_, &AssetTask::check)) return false;
+    std::erase_if(open, std::mem_fn(&AssetTask::settled));
+    if (!open.empty() && !TRY(fetch(open))) return false;
+    if (writable) TRY(ledger_.sync());
+    return true;
+  }
+
+  [[nodiscard]] Versions versions() const {
+    Versions versions;
+    for (const AssetTask& task : tasks_) versions[task.asset().spec.destination] = task.digest();
+    return versions;
+  }
+
+ private:
+  Result<bool> fetch(const Tasks& open) {
+    const std::map<std::string, Tasks> folders = by_folder(open);
+    TRY(make_room(folders));
+    const std::string subject =
+        open.size() == 1 ? open.front()->asset().spec.name : counted(open.size(), "asset");
+    report_({.note = "fetching " + subject, .activity = "fetching " + subject});
+    const Instant began = monotonic_now();
+    const uint64_t moved_before = moved();
+    Network network;
+    Installer installer;
+    const auto fetch_one = [&](AssetTask& task) -> Result<> {
+      TRY(task.fetch(network));
+      return task.settled() ? Result<>() : installer.add(task);
+    };
+    if (!for_each_task(open, report_, fetch_one)) return false;
+    TRY(installer.finish());
+    const auto names = std::views::keys(folders);
+    TRY(flush({names.begin(), names.end()}));
+    report_({.note = fmt::format("fetched {}: {} in {}", subject, format_bytes(moved() - moved_before),
+                                 format_duration(monotonic_now() - began))});
+    return true;
+  }
+
+  [[nodiscard]] uint64_t moved() const {
+    uint64_t sum = 0;
+    for (const Tally& tally : tallies_) sum += tally.moved;
+    return sum;
+  }
+
+  void report_progress(const std::stop_token& stop) const {
+    TallyReader reader(order_.assets, tallies_, monotonic_now());
+    while (sleep_unless_stopped(report_interval, stop)) report_(reader.read(monotonic_now()));
+  }
+
+  const FetchOrder& order_;
+  const Reporter& report_;
+  Result<Fd> lock_;
+  Ledger ledger_;  // Read once the lock is held.
+  AssetTask::Context context_;
+  std::vector<Tally> tallies_;
+  std::vector<AssetTask> tasks_;
+};
+
+}  // namespace
+
+void fetch_assets(const FetchOrder& order, const Reporter& report) {
+  Fetcher fetcher(order, report);
+  const Result<bool> fetched = fetcher.run();
+  if (!fetched) report({.error = fetched.error()});
+  if (fetched.value_or(false)) report({.findings = fetcher.versions()});
+}
+
+}  // namespace sidecard::assets

@@ -1,0 +1,23 @@
+#include "assets/order.h"
+
+#include "base/json_codec.h"
+
+namespace sidecard::config {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AssetSpec, name, source, destination, size_hint_mb, checksum,
+                                   token_command, endpoint)
+}
+
+namespace sidecard::assets {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OrderedAsset, spec, path, token, token_problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FetchOrder, cache_dir, assets, may_fetch, verify)
+
+std::string encode(const FetchOrder& order) {
+  return to_cbor(order);
+}
+
+Result<FetchOrder> decode_order(std::string_view bytes) {
+  return from_cbor<FetchOrder>(bytes, "order");
+}
+
+}  // namespace sidecard::assets

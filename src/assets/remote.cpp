@@ -1,0 +1,154 @@
+#include "assets/remote.h"
+
+#include "base/text.h"
+#include "base/threads.h"
+
+namespace sidecard::assets {
+namespace {
+
+constexpr int most_redirects = 20;
+
+bool is_redirect(const Reply& reply) {
+  return reply.status / 100 == 3 && !reply.location.empty();
+}
+
+// Servers do not agree on how to say that a signed address has expired.
+bool may_have_expired(long status) {
+  return status == 400 || status == 401 || status == 403 || status == 404 || status == 410;
+}
+
+Result<std::string> redirect_target(const std::string& from, const std::string& location) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl().url(), curl().url_cleanup);
+  constexpr unsigned lenient = CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME;
+  char* text = nullptr;
+  if (curl().url_set(url.get(), CURLUPART_URL, from.c_str(), 0) != CURLUE_OK ||
+      curl().url_set(url.get(), CURLUPART_URL, location.c_str(), lenient) != CURLUE_OK ||
+      curl().url_get(url.get(), CURLUPART_URL, &text, 0) != CURLUE_OK) {
+    return fail("the server redirects to something that is not a URL");
+  }
+  const std::string target = escape_url(std::unique_ptr<char, void (*)(void*)>(text, curl().free).get());
+  if (target.starts_with("https://") || (target.starts_with("http://") && from.starts_with("http://"))) {
+    return target;
+  }
+  return fail("refusing the redirect to {}, which is not https", public_url(target));
+}
+
+}  // namespace
+
+std::string digest_explanation(std::string text, const std::vector<std::string>& secrets) {
+  constexpr size_t longest = 600;  // Azure gives the cause last.
+  constexpr std::string_view hidden = "***";
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (const size_t at = text.find(byte_order_mark); at != std::string::npos)
+    text.erase(at, byte_order_mark.size());
+  for (const std::string& secret : secrets) {
+    if (secret.empty()) continue;
+    for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + hidden.size())) {
+      text.replace(at, secret.size(), hidden);
+    }
+  }
+  const bool is_markup = text.find("</") != std::string::npos;
+  bool in_tag = false;
+  for (char& character : text) {
+    const bool blank =
+        in_tag || (is_markup && character == '<') || static_cast<unsigned char>(character) < ' ';
+    in_tag = is_markup && (character == '<' || (in_tag && character != '>'));
+    if (blank) character = ' ';
+  }
+  std::string line;
+  for (const std::string_view word : split(text, ' ')) {
+    if (line.size() + word.size() > longest) return line + "...";
+    line += fmt::format("{} ", word);
+  }
+  return std::string(trim(line));
+}
+
+Remote::Remote(const OrderedAsset& asset, Network& network)
+    : asset_(asset), network_(network), address_(address_of(asset.spec)) {}
+
+Result<> Remote::get(const Query& query, const Receiver& receiver) {
+  std::unique_lock lock(mutex_);
+  const std::optional<Hop> shortcut = found_at_;
+  const Duration quiet = quiet_until_ - monotonic_now();
+  lock.unlock();
+  if (!sleep_unless_stopped(quiet, query.stop)) return fail_with_code(ECANCELED, shown_url());
+
+  std::optional<Answer> answer;
+  if (shortcut) answer = TRY(follow(*shortcut, query, receiver));
+  if (!shortcut || (shortcut->url != address_.url && may_have_expired(answer->reply.status))) {
+    // A server that only redirects knows the file by another ETag.
+    answer = TRY(follow({address_.url}, {query.range, "", query.stop}, receiver));
+  }
+  if (answer->reply.status / 100 != 2) return Failed(refusal(*answer, query));
+  return {};
+}
+
+Result<Remote::Answer> Remote::follow(Hop hop, const Query& query, const Receiver& receiver) {
+  for (int redirects = 0; redirects <= most_redirects; ++redirects) {
+    Answer answer = TRY(ask(hop, query, receiver));
+    if (!is_redirect(answer.reply)) return answer;
+    hop.url = TRY(redirect_target(hop.url, answer.reply.location));
+    hop.trusted = hop.trusted && origin_of(hop.url) == origin_of(address_.url);
+    if (hop.trusted) hop.url = with_login_of(address_.url, hop.url);
+    const Duration pause = std::min(answer.reply.retry_after, network_.patience.longest_retry_after);
+    if (!sleep_unless_stopped(pause, query.stop)) return fail_with_code(ECANCELED, shown_url());
+  }
+  return fail("more than {} redirects", most_redirects);
+}
+
+// A long download can outlast a token, and then token_command gives a new one.
+Result<Remote::Answer> Remote::ask(const Hop& hop, const Query& query, const Receiver& receiver) {
+  if (!hop.trusted) return ask_with(hop, "", query, receiver);
+  std::string token = TRY(network_.tokens.get(asset_));
+  Answer answer = TRY(ask_with(hop, std::move(token), query, receiver));
+  if (answer.reply.status != 401 && answer.reply.status != 403) return answer;
+  std::string renewed = TRY(network_.tokens.get(asset_, answer.token));
+  if (renewed == answer.token) return answer;
+  return ask_with(hop, std::move(renewed), query, receiver);
+}
+
+Result<Remote::Answer> Remote::ask_with(const Hop& hop, std::string token, const Query& query,
+                                        const Receiver& receiver) {
+  Request request{hop.url, {"Accept-Encoding: identity"}, network_.patience.stall_timeout, query.stop};
+  if (!query.range.empty()) request.headers.push_back(query.range);
+  if (!query.precondition.empty()) request.headers.push_back(query.precondition);
+  if (!token.empty()) request.headers.push_back("Authorization: Bearer " + token);
+  // Without a version, Azure takes no bearer token.
+  if (address_.is_azure) request.headers.emplace_back("x-ms-version: 2021-08-06");
+  const auto head = [&](const Reply& reply) {
+    std::unique_lock lock(mutex_);
+    found_at_ = hop;
+    lock.unlock();
+    return receiver.head(reply);
+  };
+  const Connections::Lease connection = network_.connections.lease(host_of(hop.url));
+  auto reply = TRY(exchange(connection.get(), request, {head, receiver.body}));
+  return Answer{hop, std::move(reply), std::move(token)};
+}
+
+Error Remote::refusal(const Answer& answer, const Query& query) {
+  const Reply& reply = answer.reply;
+  if (reply.status == 412 && !query.precondition.empty()) return {"it changed", changed_midway};
+  if (reply.status == 416 && !query.range.empty()) return {"it has no such range", ranges_unusable};
+
+  std::vector<std::string> secrets = secrets_in(address_.url);
+  for (std::string& secret : secrets_in(answer.hop.url)) secrets.push_back(std::move(secret));
+  secrets.push_back(answer.token);
+  const std::string explanation = digest_explanation(reply.explanation, secrets);
+  std::string message =
+      fmt::format("HTTP {}{}{}{}", reply.status, answer.hop.trusted ? "" : " from " + host_of(answer.hop.url),
+                  explanation.empty() ? "" : ": ", explanation);
+  if (reply.status == 401 && answer.hop.trusted && answer.token.empty()) {
+    message += "; give it a token with token_file, token_credential or token_command";
+  }
+  if (!is_passing_status(reply.status)) return {message};
+  if (reply.retry_after > network_.patience.longest_retry_after) {
+    return {fmt::format("{}; the server asks to wait {}", message, format_duration(reply.retry_after)), 0,
+            true};
+  }
+  const std::lock_guard lock(mutex_);
+  quiet_until_ = std::max(quiet_until_, monotonic_now() + reply.retry_after);
+  return {message, worth_retrying, true};
+}
+
+}  // namespace sidecard::assets

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "assets/order.h"
+#include "config/specs.h"
+#include "host/site.h"
+
+namespace sidecard::assets {
+
+struct Survey {
+  Versions in_place;
+  std::vector<OrderedAsset> open;  // A job has to look at these. They have no token yet.
+};
+
+// Refuses destinations that leave the cache folder or collide, and tells from the ledger and the files'
+// metadata which assets need no work. It only reads, and leaves large folders to a job.
+Result<Survey> survey_assets(const std::vector<config::AssetSpec>& assets, const host::Site& site,
+                             bool verify);
+
+}  // namespace sidecard::assets

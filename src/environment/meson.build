@@ -1,0 +1,7 @@
+sources = files(
+  'activation.cpp',
+  'build.cpp',
+  'generations.cpp',
+  'order.cpp',
+  'tidier.cpp',
+)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/fd.h"
+#include "config/site.h"
+#include "config/specs.h"
+
+namespace sidecard::lifecycle {
+
+// Everything that a server runs from. It is shared as a constant, and a process keeps the one that it started
+// from.
+struct Deployment {
+  config::ServerSpec spec;  // With every port chosen.
+  config::Site site;
+  std::string environment;                            // The folder of its Python environment, or empty.
+  std::shared_ptr<const Fd> lease;                    // A lock that keeps that folder from being removed.
+  std::map<std::string, std::string> asset_versions;  // The SHA-256 of each, by destination.
+};
+
+using DeploymentPtr = std::shared_ptr<const Deployment>;
+
+}  // namespace sidecard::lifecycle

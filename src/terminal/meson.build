@@ -1,0 +1,4 @@
+sources = files(
+  'caller_stream.cpp',
+  'forwarder.cpp',
+)

@@ -1,0 +1,4 @@
+sources = files(
+  'generations_test.cpp',
+)
+sources += files('../scratch.cpp')

@@ -1,0 +1,3 @@
+sources = files(
+  'report_test.cpp',
+)
