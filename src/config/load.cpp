@@ -35,6 +35,7 @@ Result<ServerSpec> parse(std::string_view text, const std::string& path, ReadFil
   if (text.size() > max_file_bytes) return too_large(path);
   const Value document = TRY(parse_document(text, path));
   ServerSpec server = TRY(spec_for_file(path));
+  server.text = text;
   Source source{server.file.substr(0, server.file.rfind('/')), read, Faults(path)};
   read_server(Field(document, "server", source), server);
   if (!source.faults.empty()) return Failed(Error{source.faults.report()});

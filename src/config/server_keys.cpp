@@ -110,7 +110,7 @@ void read_execution_mode(const Field& field, ServerSpec& server) {
   server.workbench.execution_mode = field.one_of({"sync", "async_only", "adaptive"});
 }
 
-// Sidecars and assets come last, because they are checked against the rest.
+// Assets and sidecars come last, because they are checked against the rest.
 constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
     {"name", read_server_name},
     {"description", [](auto& in, auto& out) { out.description = in.text(); }},
@@ -145,8 +145,8 @@ constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
     {"peer_registry", [](auto& in, auto& out) { out.workbench.peer_registry = in.text_table(); }},
     {"execution_mode", read_execution_mode},
     {"promotion_threshold_s", [](auto& in, auto& out) { out.workbench.promotion_threshold = in.seconds(); }},
-    {"sidecars", read_sidecars},
     {"assets", read_assets},
+    {"sidecars", read_sidecars},
 });
 
 // A variable is the default for a key that is absent. The server's `env` wins over our own environment.

@@ -146,6 +146,7 @@ constexpr auto sidecar_key_list = std::to_array<Key<SidecarSpec>>({
     {"readiness_timeout_s", [](auto& in, auto& out) { out.readiness_timeout = in.seconds(); }},
     {"env", [](auto& in, auto& out) { out.env = in.variables(); }},
     {"after", read_after},
+    {"assets", [](auto& in, auto& out) { out.assets = in.texts(); }},
     {"stop_grace_s", [](auto& in, auto& out) { out.stop_grace = in.grace(); }},
     {"stop_main_first", [](auto& in, auto& out) { out.stop_main_first = in.flag(); }},
     {"memory_max", [](auto& in, auto& out) { out.limits.memory_max = read_memory(in); }},
@@ -178,6 +179,19 @@ void check_interpreter(const Field& table, const SidecarSpec& sidecar, const Ser
   } else if (sidecar.command.front() == "python" || sidecar.command.front() == "python3") {
     command->refuse("is appended to the environment's Python; leave out {}, or set use_env_python = false",
                     in_quotes(sidecar.command.front()));
+  }
+}
+
+void check_asset_names(const Field& table, const std::vector<std::string_view>& known) {
+  const auto list = table.find("assets");
+  if (!list || !list->is_sound()) return;
+  for (const Field& item : list->items()) {
+    const std::string name = item.text();
+    if (std::ranges::binary_search(known, std::string_view(name))) continue;
+    const std::string_view meant = item.source().faults.nearest(name, known);
+    item.refuse(
+        "there is no asset named {}; {}", in_quotes(name),
+        meant.empty() ? "give the name of one of the [[assets]]" : "did you mean " + in_quotes(meant) + "?");
   }
 }
 
@@ -223,11 +237,15 @@ void read_sidecars(const Field& list, ServerSpec& server) {
   Claims names;
   Claims ports;
   Claims variables;
+  std::vector<std::string_view> asset_names;
+  for (const AssetSpec& asset : server.assets) asset_names.emplace_back(asset.name);
+  std::ranges::sort(asset_names);
   for (const Field& table : tables) {
     SidecarSpec& sidecar = server.sidecars.emplace_back(SidecarSpec{.stop_grace = server.stop_grace});
     read_table(table, sidecar);
     check_interpreter(table, sidecar, server);
     check_scope_name(table, sidecar, server);
+    check_asset_names(table, asset_names);
     check_sidecar_effects(table, sidecar);
     names.claim(table.find("name"), sidecar.name);
     variables.claim(table.find("url_env_var"), sidecar.url_env_var);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -54,6 +55,7 @@ struct SidecarSpec {
   Duration readiness_timeout = 120s;
   Variables env;
   std::vector<std::string> after;
+  std::optional<std::vector<std::string>> assets;  // By name. Absent: all of the server's.
   Duration stop_grace = 10s;
   bool stop_main_first = false;
   Limits limits;
@@ -70,6 +72,9 @@ struct SidecarSpec {
   Duration drain_timeout = 600s;
 
   [[nodiscard]] bool is_relayed() const { return start == Start::on_demand || replace == Replace::overlap; }
+  [[nodiscard]] bool uses_asset(const std::string& asset) const {
+    return !assets || std::ranges::count(*assets, asset) > 0;
+  }
   bool operator==(const SidecarSpec&) const = default;
 };
 
@@ -125,6 +130,7 @@ struct WorkbenchSettings {
 
 struct ServerSpec {
   std::string file;        // The configuration itself.
+  std::string text;        // What it held.
   bool is_system = false;  // The file is in /etc/sidecard.
 
   std::string name;

@@ -18,10 +18,12 @@ auto hosted_keys(const config::ServerSpec& spec) {
                   spec.sessions.parallel_max_concurrency);
 }
 
-bool replaced_an_asset(const Deployment& running, const Deployment& wanted) {
-  return std::ranges::any_of(running.asset_versions, [&wanted](const auto& asset) {
-    const auto now = wanted.asset_versions.find(asset.first);
-    return now != wanted.asset_versions.end() && now->second != asset.second;
+// An asset that is only added or removed is no reason to restart.
+bool replaced_an_asset(const Deployment& running, const Definition& wanted) {
+  return std::ranges::any_of(wanted.deployment->spec.assets, [&](const config::AssetSpec& asset) {
+    const auto before = running.asset_versions.find(asset.destination);
+    return before != running.asset_versions.end() && wanted.spec.uses_asset(asset.name) &&
+           before->second != wanted.deployment->asset_versions.at(asset.destination);
   });
 }
 
@@ -54,9 +56,8 @@ bool needs_restart(const Definition& running, const Definition& wanted) {
   const Deployment& after = *wanted.deployment;
   if (launch_keys(running.spec) != launch_keys(wanted.spec) || before.spec.env != after.spec.env) return true;
   if (wanted.is_hosted()) return hosted_keys(before.spec) != hosted_keys(after.spec);
-  // Any sidecar may have loaded any asset.
   return (wanted.spec.use_env_python && before.environment != after.environment) ||
-         replaced_an_asset(before, after);
+         replaced_an_asset(before, wanted);
 }
 
 }  // namespace sidecard::lifecycle

@@ -117,6 +117,27 @@ TEST_F(Assets, RestartSidecarsOnReloadOnlyWhenContentIsReplaced) {
   EXPECT_EQ(file_text(cache_of(server) + "/added"), "second");
 }
 
+TEST_F(Assets, RestartOnlyTheSidecarsThatListThem) {
+  const Origin first("first");
+  const Origin second("second");
+  const std::string rest = asset_table("b", first.url()) + fake_sidecar_table("uses-a", free_port()) +
+                           "assets = ['a']" + fake_sidecar_table("uses-b", free_port()) + "assets = ['b']" +
+                           fake_sidecar_table("uses-all", free_port());
+  const Server server("listing", asset_table("a", first.url()) + rest);
+  server.start();
+  const auto pids = [&] {
+    return std::array{server.sidecar("uses-a").pid, server.sidecar("uses-b").pid,
+                      server.sidecar("uses-all").pid};
+  };
+  const auto before = pids();
+  server.configure(asset_table("a", second.url()) + rest);
+  ASSERT_TRUE(succeeded(server.sidecard("reload")));
+  EXPECT_THAT(pids(), ::testing::ElementsAre(Not(before[0]), before[1], Not(before[2])));
+
+  server.configure(asset_table("aa", second.url()) + rest);
+  EXPECT_TRUE(failed_with(server.sidecard("check"), "assets: there is no asset named \"a\""));
+}
+
 TEST_F(Assets, TellATransientFailureByTheExitStatus) {
   const Origin origin([](const Origin::Request& request) {
     return request.target == "/busy" ? Origin::Answer{503, {{"Retry-After", "86400"}}}

@@ -85,7 +85,8 @@ INSTANTIATE_TEST_SUITE_P(
         Described{key_names<SidecarSpec>(),
                   "sidecar",
                   "SIDECAR",
-                  "type = 'pip'\n" + sidecar_text("index", 1) + "[[sidecars]]\n",
+                  "type = 'pip'\n" + sidecar_text("index", 1) +
+                      "[[assets]]\nname = 'weights'\nsource = '/w'\ndestination = 'w'\n[[sidecars]]\n",
                   {{"name", "a"}, {"command", {"a"}}, {"url_env_var", "A"}, {"port", 2}}},
         Described{key_names<Warmup>(),
                   "warmup",
