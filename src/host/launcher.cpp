@@ -35,7 +35,8 @@ std::unique_ptr<Child> Launcher::spawn(const Launch& launch, Child::Events event
   if (backend_->has_units())
     return std::make_unique<EnclosedChild>(*backend_, server_, launch, std::move(events));
   Launch marked = launch;
-  marked.env[group_variable] = launch.unit;
+  // Two copies of a sidecar may run at once, so its name is not enough.
+  marked.env[group_variable] = fmt::format("{}#{}", launch.unit, ++spawned_);
   return std::make_unique<EnclosedChild>(*backend_, server_, marked, std::move(events));
 }
 

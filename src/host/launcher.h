@@ -35,6 +35,7 @@ class Launcher {
  private:
   std::string server_;
   std::unique_ptr<Backend> backend_;
+  uint64_t spawned_ = 0;
 };
 
 // systemd started this very process, as a service.

@@ -81,7 +81,7 @@ class ProcessGroup final : public Group {
  public:
   ProcessGroup(pid_t leader, const Launch& launch, Events events)
       : leader_(leader),
-        mark_(fmt::format("{}={}", group_variable, launch.unit)),
+        mark_(fmt::format("{}={}", group_variable, launch.env.at(group_variable))),
         grace_(launch.stop_grace),
         hangs_up_(launch.terminal != Terminal::none),
         events_(std::move(events)) {

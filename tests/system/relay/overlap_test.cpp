@@ -70,6 +70,19 @@ TEST_F(Overlap, TheOldOneFinishesItsCallsWhileKeptAliveConnectionsMoveOn) {
   EXPECT_TRUE(eventually([&] { return !alive(std::stoi(old)); }));
 }
 
+TEST_F(Overlap, WithoutSystemdEachCopyKeepsItsOwnWorkers) {
+  const Server server("plain", model({"--worker"}));
+  Process supervisor("sidecard run plain --no-systemd");
+  ASSERT_TRUE(supervisor.prints("plain is ready"));
+  const pid_t old_worker = std::stoi(http_get(url + "/worker").body);
+  ASSERT_TRUE(succeeded(server.sidecard("restart", "model")));
+  const pid_t new_worker = std::stoi(http_get(url + "/worker").body);
+  ASSERT_TRUE(eventually([&] { return !alive(old_worker); }));
+  EXPECT_TRUE(throughout(300ms, [&] { return alive(new_worker); }));
+  supervisor.signal(SIGTERM);
+  EXPECT_TRUE(succeeded(supervisor.wait()));
+}
+
 TEST_F(Overlap, TheOldOneIsStoppedAfterTheDrainTimeout) {
   const Server server("overdue", model() + "drain_timeout_s = 0.3\n");
   server.start();
