@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "control/framing.h"
-#include "session/driver.h"
+#include "session/python/bundle.h"
 #include "terminal/forwarder.h"
 
 namespace sidecard::session {
@@ -67,7 +67,7 @@ Result<std::unique_ptr<Kernel>> Kernel::open(const std::vector<std::string>& too
   TRY(kernel->add_output(STDERR_FILENO));
   TRY(kernel->add_sender(kernel->requests_));
   TRY(kernel->add_messages());
-  kernel->program_.send(embedded::driver);
+  kernel->program_.send(embedded::python_bundle);
   kernel->program_.close_when_sent();
   kernel->requests_.send_framed(to_text({{"tools", tools}, {"tools_directory", tools_directory}}));
   return kernel;
@@ -76,9 +76,11 @@ Result<std::unique_ptr<Kernel>> Kernel::open(const std::vector<std::string>& too
 std::vector<std::string> Kernel::command(const std::string& python) {
   // -u also turns off the buffers of C's stdio, so that nothing printed is lost in a crash.
   // The working directory goes last in the path: sessions share it, and a json.py there must not win.
-  return {python, "-u", "-c",
-          "import sys; sys.path[:] = [*filter(None, sys.path), '']; "
-          "exec(compile(sys.stdin.buffer.read(), '<sidecard kernel>', 'exec'))"};
+  return {
+      python, "-u", "-c",
+      "import sys; sys.path[:] = [*filter(None, sys.path), '']; bundle = sys.stdin.buffer.read().decode(); "
+      "exec(compile(bundle.partition('\\f')[0], '<sidecard package>', 'exec')); install(bundle); "
+      "from _sidecard.kernel import main; main()"};
 }
 
 Result<> Kernel::add_sender(Sender& sender) {
@@ -148,7 +150,7 @@ bool Kernel::read_message() {
   try {
     const Result<Json> message = control::parse_message({packet.data(), static_cast<size_t>(count)});
     if (message) deliver(*message);
-  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): not from the driver, so ignored.
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): not from our Python, so ignored.
   }
   return true;
 }

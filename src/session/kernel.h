@@ -13,8 +13,8 @@
 
 namespace sidecard::session {
 
-// Our ends of one kernel's descriptors, and the protocol that driver.py speaks on them. The kernel runs
-// foreign code, so whatever it sends may be nonsense, which is ignored.
+// Our ends of one kernel's descriptors, and the protocol that python/kernel.py speaks on them. The kernel
+// runs foreign code, so whatever it sends may be nonsense, which is ignored.
 class Kernel {
  public:
   // None of these may destroy the kernel.

@@ -11,4 +11,4 @@ sources = files(
   'transcript.cpp',
 )
 
-configure_file(input: embedded_template, output: 'driver.h', configuration: {'NAME': 'driver', 'TEXT': fs.read('driver.py')})
+subdir('python')
