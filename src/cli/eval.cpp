@@ -45,6 +45,7 @@ Result<> show_execution(session::Execution execution, bool json) {
   }
   const Result<> shown = show_output(STDOUT_FILENO, execution.out);
   TRY(show_output(STDERR_FILENO, execution.err));
+  for (const session::Image& image : execution.images) log::info("image: " + image.path);
   if (execution.error && !execution.error_is_printed) log::error(*execution.error);
   return shown;
 }

@@ -32,10 +32,14 @@ Json as_json(Execution execution) {
                      {"error", text_or_null(call.error)},
                      {"timestamp", call.timestamp}});
   }
+  Json images = Json::array();
+  for (const Image& image : execution.images) {
+    images.push_back({{"path", image.path}, {"mime_type", image.mime_type}});
+  }
   return {{"description", execution.description}, {"stdout", std::move(execution.out)},
           {"stderr", std::move(execution.err)},   {"execution_time", to_seconds(execution.time)},
           {"success", !execution.error},          {"error", text_or_null(execution.error)},
-          {"tool_calls", std::move(calls)}};
+          {"tool_calls", std::move(calls)},       {"images", std::move(images)}};
 }
 
 Json execution_schema() {
@@ -47,13 +51,15 @@ Json execution_schema() {
                                    {"success", typed("boolean")},
                                    {"error", error},
                                    {"timestamp", typed("number")}});
+  const Json image = object_schema({{"path", typed("string")}, {"mime_type", typed("string")}});
   return object_schema({{"description", typed("string")},
                         {"stdout", typed("string")},
                         {"stderr", typed("string")},
                         {"execution_time", typed("number")},
                         {"success", typed("boolean")},
                         {"error", error},
-                        {"tool_calls", {{"type", "array"}, {"items", call}}}});
+                        {"tool_calls", {{"type", "array"}, {"items", call}}},
+                        {"images", {{"type", "array"}, {"items", image}}}});
 }
 
 }  // namespace sidecard::session

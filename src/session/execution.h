@@ -27,6 +27,19 @@ struct ToolCall {
   double timestamp = 0;
 };
 
+// A picture that the code showed.
+struct Image {
+  std::string path;  // Of its file, as the kernel says. Only to be shown, never opened.
+  std::string mime_type;
+  std::string base64;  // Empty if the result has only the file's name.
+};
+
+// An image is larger than a packet, so a kernel sends its `base64` in parts.
+struct ImagePart {
+  Image image;
+  bool is_last = true;
+};
+
 // What came of a request.
 struct Execution {
   std::string description;
@@ -36,8 +49,10 @@ struct Execution {
   std::optional<std::string> error;
   bool error_is_printed = false;  // It is an exception, whose traceback is in `err`.
   std::vector<ToolCall> tool_calls;
+  std::vector<Image> images;
 };
 
+// Names the images, without their data.
 Json as_json(Execution execution);
 
 // The JSON Schema of that.

@@ -98,6 +98,7 @@ Kernel::Events Executor::kernel_events() {
       .started = [this] { on_started(); },
       .output = [this](int descriptor, std::string_view bytes) { transcript_.add_output(descriptor, bytes); },
       .tool_call = [this](ToolCall call) { transcript_.add_tool_call(std::move(call)); },
+      .image = [this](ImagePart part) { transcript_.add_image_part(std::move(part)); },
       .finished = [this](std::optional<std::string> error) { on_finished(std::move(error)); }};
 }
 

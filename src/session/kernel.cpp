@@ -169,6 +169,11 @@ void Kernel::deliver(const Json& message) {
                        .duration_ms = message.at("duration_ms"),
                        .error = reported_error(message),
                        .timestamp = message.at("timestamp")});
+  } else if (event == "image") {
+    events_.image({.image = {.path = message.at("path"),
+                             .mime_type = message.at("mime_type"),
+                             .base64 = message.at("base64")},
+                   .is_last = message.at("is_last")});
   } else if (event == "tool") {
     events_.tool({.signature = message.at("signature"), .summary = message.at("summary")});
   } else if (event == "ready") {

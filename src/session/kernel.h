@@ -25,6 +25,7 @@ class Kernel {
     std::function<void()> started;                  // From now on SIGINT interrupts the code.
     std::function<void(int descriptor, std::string_view bytes)> output;
     std::function<void(ToolCall)> tool_call;
+    std::function<void(ImagePart)> image;
     std::function<void(std::optional<std::string> error)> finished;  // After all of the code's output.
   };
 

@@ -10,7 +10,7 @@ std::string tool_description(const ServerInfo& server_info, const std::vector<To
   std::string text = server_info.description.empty() ? "" : server_info.description + "\n\n";
   text +=
       "Runs Python code. All calls share one kernel, whose variables last until this server exits. The value "
-      "of a final expression is printed.";
+      "of a final expression is printed, and figures come back as images.";
   if (!tools.empty()) text += "\n\nThese functions are defined already:\n";
   for (const Tool& tool : tools) {
     text += "\n" + tool.signature;
@@ -66,11 +66,14 @@ Result<Request> read_tool_arguments(const Json& arguments) {
 
 Json tool_result(Execution execution) {
   const bool failed = execution.error.has_value();
+  Json content = Json::array();
+  for (Image& image : execution.images) {
+    if (image.base64.empty()) continue;
+    content.push_back({{"type", "image"}, {"mimeType", image.mime_type}, {"data", std::move(image.base64)}});
+  }
   Json structured = as_json(std::move(execution));
-  Json text = {{"type", "text"}, {"text", to_text(structured)}};
-  return {{"content", Json::array({std::move(text)})},
-          {"structuredContent", std::move(structured)},
-          {"isError", failed}};
+  content.insert(content.begin(), Json{{"type", "text"}, {"text", to_text(structured)}});
+  return {{"content", std::move(content)}, {"structuredContent", std::move(structured)}, {"isError", failed}};
 }
 
 }  // namespace sidecard::session

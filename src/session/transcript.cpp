@@ -2,9 +2,28 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace sidecard::session {
+namespace {
+
+constexpr size_t max_named_images = 100;
+constexpr size_t max_attached_images = 8;
+constexpr size_t max_image_characters = size_t{1} << 20;
+
+// An MCP client rejects a whole result for one bad image.
+bool can_be_attached(const Image& image) {
+  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const std::string_view text = image.base64;
+  const std::string_view padding = text.substr(std::min(text.find_first_not_of(digits), text.size()));
+  return (image.mime_type == "image/png" || image.mime_type == "image/jpeg") &&
+         text.size() <= max_image_characters && text.size() % 4 == 0 &&
+         (padding.empty() || padding == "=" || padding == "==");
+}
+
+}  // namespace
 
 void Transcript::set_threshold(uint64_t threshold) {
   out_.set_limit(threshold);
@@ -27,6 +46,25 @@ void Transcript::add_tool_call(ToolCall call) {
   calls_.push_back(std::move(call));
 }
 
+void Transcript::add_image_part(ImagePart part) {
+  constexpr size_t max_name_bytes = 4096;
+  if (part.image.path.size() + part.image.mime_type.size() > max_name_bytes) return;
+  auto whole = std::ranges::find_if(
+      images_, [&](const ImagePart& begun) { return !begun.is_last && begun.image.path == part.image.path; });
+  if (whole == images_.end()) {
+    if (images_.size() == max_named_images) {
+      if (part.is_last) ++omitted_images_;
+      return;
+    }
+    whole = images_.insert(whole, {.image = {.path = part.image.path, .mime_type = part.image.mime_type}});
+  }
+  const auto index = static_cast<size_t>(whole - images_.begin());
+  if (index < max_attached_images && whole->image.base64.size() <= max_image_characters) {
+    whole->image.base64 += part.image.base64;
+  }
+  whole->is_last = part.is_last;
+}
+
 void Transcript::add_note(std::string_view note) {
   notes_ += fmt::format("[sidecard] {}\n", note);
 }
@@ -35,8 +73,19 @@ Execution Transcript::finish() && {
   if (omitted_calls_ > 0) {
     add_note(fmt::format("tool_calls is full, and leaves out the last {}.", counted(omitted_calls_, "call")));
   }
-  return {
-      .out = std::move(out_).text(), .err = notes_ + std::move(err_).text(), .tool_calls = std::move(calls_)};
+  if (images_.size() > max_attached_images) {
+    add_note(fmt::format("Only the first {} of {} images are attached. All are files in AGORA_OUTPUT_DIR.",
+                         max_attached_images, images_.size() + omitted_images_));
+  }
+  std::vector<Image> images;
+  for (auto& [image, is_whole] : images_) {
+    if (!is_whole || !can_be_attached(image)) image.base64.clear();
+    images.push_back(std::move(image));
+  }
+  return {.out = std::move(out_).text(),
+          .err = notes_ + std::move(err_).text(),
+          .tool_calls = std::move(calls_),
+          .images = std::move(images)};
 }
 
 }  // namespace sidecard::session

@@ -16,6 +16,7 @@ class Transcript {
   void set_threshold(uint64_t threshold);
   void add_output(int descriptor, std::string_view bytes);
   void add_tool_call(ToolCall call);
+  void add_image_part(ImagePart part);
   // A line from sidecard itself, which comes first in the standard error and is never cut.
   void add_note(std::string_view note);
 
@@ -29,6 +30,8 @@ class Transcript {
   std::vector<ToolCall> calls_;
   size_t call_bytes_ = 0;
   size_t omitted_calls_ = 0;
+  std::vector<ImagePart> images_;  // Each holds the parts so far, and whether the last has come.
+  size_t omitted_images_ = 0;
 };
 
 }  // namespace sidecard::session

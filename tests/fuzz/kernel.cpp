@@ -41,6 +41,7 @@ void run(std::string_view input) {
                              .started = [] {},
                              .output = std::bind_front(&session::Transcript::add_output, &transcript),
                              .tool_call = std::bind_front(&session::Transcript::add_tool_call, &transcript),
+                             .image = std::bind_front(&session::Transcript::add_image_part, &transcript),
                              .finished = [&](std::optional<std::string> cause) { error = std::move(cause); }})
           .value();
   send_as_kernel(input, kernel->take_child_ends());
@@ -48,7 +49,7 @@ void run(std::string_view input) {
 
   session::Execution execution = std::move(transcript).finish();
   execution.error = error;
-  constexpr size_t longest_note = 64;
+  constexpr size_t longest_note = 192;
   REQUIRE(threshold == 0 ||
           std::max(execution.out.size(), execution.err.size()) <= 4 * threshold + longest_note);
   // dump() throws at bytes that are not UTF-8.
@@ -56,6 +57,9 @@ void run(std::string_view input) {
   REQUIRE(Json::parse(result["content"][0]["text"].get<std::string>()) == result["structuredContent"]);
   for (const Json& call : result["structuredContent"]["tool_calls"]) {
     REQUIRE(call["args"].is_object() && call["result"].is_object() && call["timestamp"].is_number());
+  }
+  for (const Json& block : result["content"]) {
+    REQUIRE(block["type"] == "text" || block["data"].get<std::string>().size() % 4 == 0);
   }
   REQUIRE(!session::tool_definition({.name = "lab"}, tools).dump().empty());
 }

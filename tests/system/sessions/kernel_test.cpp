@@ -116,8 +116,8 @@ TEST_F(Results, RecordEachCallOfATool) {
   start("tools = ['lab_tools']");
   const Json result = eval("model_pid()\nadd(2, b=3)\nbroken('no route')");
 
-  EXPECT_THAT(keys_of(result), ElementsAre("description", "error", "execution_time", "stderr", "stdout",
-                                           "success", "tool_calls"));
+  EXPECT_THAT(keys_of(result), ElementsAre("description", "error", "execution_time", "images", "stderr",
+                                           "stdout", "success", "tool_calls"));
   const Json& calls = result["tool_calls"];
   ASSERT_EQ(calls.size(), 3) << result;
   EXPECT_THAT(keys_of(calls[0]),

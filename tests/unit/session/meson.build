@@ -1,4 +1,4 @@
 sources = files(
   'capture_test.cpp',
-  'mcp_server_test.cpp',
+  'mcp_server_test.cpp', 'transcript_test.cpp',
 )
