@@ -38,32 +38,54 @@ TcpSocket decode_socket(nlmsghdr* header) {
   return socket;
 }
 
-// The older request form is used because it covers both address families in one pass.
-Result<> dump_sockets(Fd& netlink, int state, uint16_t port, const std::function<void(nlmsghdr*)>& found) {
+using OnSocket = std::function<void(nlmsghdr*)>;
+
+// The older request form is used because it covers both address families in one pass. The kernel has
+// answered by the time that send() returns, so nothing here waits.
+Result<> ask_sock_diag(Fd& netlink, const inet_diag_req& query, uint16_t flags, const OnSocket& found) {
   constexpr std::string_view failure = "cannot list the host's sockets (sock_diag)";
   if (!netlink) netlink = Fd(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
   const struct {
     nlmsghdr header;
     inet_diag_req body;
-  } request{
-      {.nlmsg_len = sizeof request, .nlmsg_type = TCPDIAG_GETSOCK, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-      {.id = {.idiag_sport = htons(port)}, .idiag_states = 1U << state}};
+  } request{{.nlmsg_len = sizeof request, .nlmsg_type = TCPDIAG_GETSOCK, .nlmsg_flags = flags}, query};
   if (!netlink || send(netlink.get(), &request, sizeof request, 0) < 0) return fail_with_code(errno, failure);
 
   alignas(nlmsghdr) std::array<char, 16384> buffer;
   while (true) {
-    ssize_t length = recv(netlink.get(), buffer.data(), buffer.size(), 0);
+    ssize_t length = recv(netlink.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (length < 0) return fail_with_code(errno, failure);
     for (auto* header = reinterpret_cast<nlmsghdr*>(buffer.data()); NLMSG_OK(header, length);
          header = NLMSG_NEXT(header, length)) {
-      if (header->nlmsg_type != NLMSG_DONE && header->nlmsg_type != NLMSG_ERROR) {
-        found(header);
-        continue;
+      if (header->nlmsg_type == NLMSG_DONE || header->nlmsg_type == NLMSG_ERROR) {
+        const int error = *static_cast<int*>(NLMSG_DATA(header));
+        if (error < 0) return fail_with_code(-error, failure);
+        return {};
       }
-      const int error = *static_cast<int*>(NLMSG_DATA(header));
-      if (error < 0) return fail_with_code(-error, failure);
-      return {};
+      found(header);
+      if ((header->nlmsg_flags & NLM_F_MULTI) == 0) return {};
     }
+  }
+}
+
+Result<> dump_sockets(Fd& netlink, int state, uint16_t port, const OnSocket& found) {
+  return ask_sock_diag(netlink, {.id = {.idiag_sport = htons(port)}, .idiag_states = 1U << state},
+                       NLM_F_REQUEST | NLM_F_DUMP, found);
+}
+
+union InetAddress {
+  sockaddr any;
+  sockaddr_in v4;
+  sockaddr_in6 v6;
+};
+
+void copy_address(const InetAddress& address, __be16& port, __be32* host) {
+  if (address.any.sa_family == AF_INET) {
+    port = address.v4.sin_port;
+    std::memcpy(host, &address.v4.sin_addr, sizeof address.v4.sin_addr);
+  } else {
+    port = address.v6.sin6_port;
+    std::memcpy(host, &address.v6.sin6_addr, sizeof address.v6.sin6_addr);
   }
 }
 
@@ -113,6 +135,23 @@ Result<std::vector<uint16_t>> ListenerQuery::ports() {
 
 Result<std::vector<TcpSocket>> connections_to(uint16_t port) {
   return query_sockets(TCP_ESTABLISHED, port);
+}
+
+bool peer_has_closed(int fd) {
+  InetAddress ours{};
+  InetAddress theirs{};
+  socklen_t length = sizeof ours;
+  if (getsockname(fd, &ours.any, &length) < 0 || getpeername(fd, &theirs.any, &length) < 0) return false;
+  inet_diag_req query{.idiag_family = static_cast<uint8_t>(ours.any.sa_family),
+                      .id = {.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+  copy_address(theirs, query.id.idiag_sport, query.id.idiag_src);
+  copy_address(ours, query.id.idiag_dport, query.id.idiag_dst);
+
+  Fd netlink;
+  bool is_held = true;
+  const Result<> asked = ask_sock_diag(netlink, query, NLM_F_REQUEST,
+                                       [&](nlmsghdr* header) { is_held = decode_socket(header).inode != 0; });
+  return asked && !is_held;
 }
 
 bool belongs_to(const TcpSocket& socket, const Meter& processes) {

@@ -15,7 +15,7 @@ namespace sidecard::host {
 struct TcpSocket {
   Endpoint local;
   uint16_t peer_port = 0;
-  uint32_t inode = 0;  // 0 for a connection that has not been accepted.
+  uint32_t inode = 0;  // 0 while no process holds it: not accepted yet, or closed.
   uid_t uid = 0;
   uint64_t cgroup_id = 0;  // Where it was created.
   bool v6_only = false;
@@ -38,6 +38,10 @@ class ListenerQuery {
 
 // Slower, since the kernel walks all of the host's connections.
 Result<std::vector<TcpSocket>> connections_to(uint16_t port);
+
+// Whether the other end of a loopback connection has closed its socket, rather than only finished writing.
+// TCP shows both in the same way, but the kernel that holds both ends can tell. False when it does not say.
+bool peer_has_closed(int fd);
 
 bool belongs_to(const TcpSocket& socket, const Meter& processes);
 

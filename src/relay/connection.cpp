@@ -1,6 +1,6 @@
 #include "relay/connection.h"
 
-#include "relay/peer.h"
+#include "host/sockets.h"
 
 namespace sidecard::relay {
 namespace {
@@ -71,7 +71,7 @@ bool Connection::await_request() {
 // Nobody would read the answer to a caller that has given up, and callers that retry leave many such calls.
 // While there is a target, one that sends and closes is served, as it would be without the relay.
 void Connection::check_on_caller() {
-  if (!shared_.target && caller_.peer_finished() && peer_has_closed(caller_.fd())) close();
+  if (!shared_.target && caller_.peer_finished() && host::peer_has_closed(caller_.fd())) close();
 }
 
 void Connection::link(Fd sidecar) {
@@ -125,7 +125,7 @@ bool Connection::on_sidecar_end() {
     return false;
   }
   const bool all_sent = (call_->request_ended() || caller_.ended()) && sidecar_.flush();
-  if (all_sent || sidecar_.broken() || (!caller_.finished() && peer_has_closed(sidecar_.fd()))) {
+  if (all_sent || sidecar_.broken() || (!caller_.finished() && host::peer_has_closed(sidecar_.fd()))) {
     count_call();
     unlink();
     enter(State::leaving);

@@ -31,6 +31,21 @@ TEST(Sockets, TellAnAcceptedConnectionFromAWaitingOne) {
   EXPECT_NE(connections_to(endpoint.port).value().at(0).inode, 0U);
 }
 
+TEST(Sockets, TellAPeerThatHasClosedFromOneThatHasFinishedWriting) {
+  const Endpoint endpoint{.port = pick_free_port("127.0.0.1", {}).value()};
+  const Fd listener = listen_on(endpoint).value();
+  Fd client(socket(AF_INET, SOCK_STREAM, 0));
+  const SocketAddress address = endpoint.address();
+  ASSERT_EQ(connect(client.get(), address.get(), address.length), 0);
+  const Fd accepted(accept(listener.get(), nullptr, nullptr));
+  EXPECT_FALSE(peer_has_closed(accepted.get()));
+  shutdown(client.get(), SHUT_WR);
+  EXPECT_FALSE(peer_has_closed(accepted.get()));
+  client = Fd();
+  EXPECT_TRUE(peer_has_closed(accepted.get()));
+  EXPECT_FALSE(peer_has_closed(listener.get()));
+}
+
 TEST(Sockets, KnowWhichListenersCouldAnswer) {
   const Endpoint v4{"127.0.0.1", 80};
   const Endpoint v6{"::1", 80};
