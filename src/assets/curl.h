@@ -16,6 +16,7 @@
   X(url)                           \
   X(url_cleanup)                   \
   X(url_get)                       \
+  X(url_strerror)                  \
   X(url_set)                       \
   X(easy_header)                   \
   X(easy_strerror)                 \

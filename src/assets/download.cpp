@@ -36,11 +36,10 @@ Result<std::string> attempt_until_whole(Download& download) {
 
 Result<std::string> download_asset(const OrderedAsset& asset, Network& network, Tally& tally,
                                    const Reporter& report) {
-  TRY(load_curl());
-  Remote remote(asset, network);
-  Download download{asset, network.patience, remote, tally, report};
+  const std::unique_ptr<Remote> remote = TRY(Remote::open(asset, network));
+  Download download{asset, network.patience, *remote, tally, report};
   Result<std::string> digest = attempt_until_whole(download);
-  if (!digest) return Failed(digest.error().within("cannot fetch " + remote.shown_url()));
+  if (!digest) return Failed(digest.error().within("cannot fetch " + remote->shown_url()));
   return digest;
 }
 

@@ -113,7 +113,7 @@ class Exchange {
     for (const std::string& line : request_.headers) {
       headers_.reset(curl().slist_append(headers_.release(), line.c_str()));
     }
-    set(CURLOPT_URL, request_.url.c_str());
+    set(CURLOPT_URL, request_.url.text().c_str());
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_USERAGENT, fmt::format("sidecard/{}", embedded::version).c_str());
     // Ranges gain nothing by sharing one connection.

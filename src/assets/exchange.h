@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "assets/curl.h"
+#include "assets/parsed_url.h"
 #include "base/quantity.h"
 #include "base/result.h"
 
@@ -54,7 +55,7 @@ struct Receiver {
 };
 
 struct Request {
-  std::string url;
+  const Url& url;
   std::vector<std::string> headers;
   Duration stall_timeout{};
   std::stop_token stop;

@@ -13,6 +13,7 @@ sources = files(
   'ledger.cpp',
   'local.cpp',
   'order.cpp',
+  'parsed_url.cpp',
   'part_file.cpp',
   'remote.cpp',
   'sha256.cpp',

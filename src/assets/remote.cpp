@@ -17,20 +17,11 @@ bool may_have_expired(long status) {
   return status == 400 || status == 401 || status == 403 || status == 404 || status == 410;
 }
 
-Result<std::string> redirect_target(const std::string& from, const std::string& location) {
-  const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl().url(), curl().url_cleanup);
-  constexpr unsigned lenient = CURLU_ALLOW_SPACE | CURLU_NON_SUPPORT_SCHEME;
-  char* text = nullptr;
-  if (curl().url_set(url.get(), CURLUPART_URL, from.c_str(), 0) != CURLUE_OK ||
-      curl().url_set(url.get(), CURLUPART_URL, location.c_str(), lenient) != CURLUE_OK ||
-      curl().url_get(url.get(), CURLUPART_URL, &text, 0) != CURLUE_OK) {
-    return fail("the server redirects to something that is not a URL");
-  }
-  const std::string target = escape_url(std::unique_ptr<char, void (*)(void*)>(text, curl().free).get());
-  if (target.starts_with("https://") || (target.starts_with("http://") && from.starts_with("http://"))) {
-    return target;
-  }
-  return fail("refusing the redirect to {}, which is not https", public_url(target));
+Result<Url> redirect_target(const Url& from, const std::string& location) {
+  Result<Url> target = from.resolve(location);
+  if (!target) return Failed(target.error().within("the server redirects to something that is not a URL"));
+  if (target->scheme() == "https" || (target->scheme() == "http" && from.scheme() == "http")) return target;
+  return fail("refusing the redirect to {}, which is not https", target->shown());
 }
 
 }  // namespace
@@ -63,8 +54,16 @@ std::string digest_explanation(std::string text, const std::vector<std::string>&
   return std::string(trim(line));
 }
 
-Remote::Remote(const OrderedAsset& asset, Network& network)
-    : asset_(asset), network_(network), address_(address_of(asset.spec)) {}
+Result<std::unique_ptr<Remote>> Remote::open(const OrderedAsset& asset, Network& network) {
+  TRY(load_curl());
+  const Address address = address_of(asset.spec);
+  Result<Url> source = Url::parse(address.url);
+  if (!source) {
+    return fail("the source is not a valid URL ({}); check its host, and write an @ in a password as %40",
+                source.error().message);
+  }
+  return std::unique_ptr<Remote>(new Remote(asset, network, std::move(*source), address.is_azure));
+}
 
 Result<> Remote::get(const Query& query, const Receiver& receiver) {
   std::unique_lock lock(mutex_);
@@ -75,9 +74,9 @@ Result<> Remote::get(const Query& query, const Receiver& receiver) {
 
   std::optional<Answer> answer;
   if (shortcut) answer = TRY(follow(*shortcut, query, receiver));
-  if (!shortcut || (shortcut->url != address_.url && may_have_expired(answer->reply.status))) {
+  if (!shortcut || (shortcut->url.text() != source_.text() && may_have_expired(answer->reply.status))) {
     // A server that only redirects knows the file by another ETag.
-    answer = TRY(follow({address_.url}, {query.range, "", query.stop}, receiver));
+    answer = TRY(follow({source_}, {query.range, "", query.stop}, receiver));
   }
   if (answer->reply.status / 100 != 2) return Failed(refusal(*answer, query));
   return {};
@@ -88,8 +87,8 @@ Result<Remote::Answer> Remote::follow(Hop hop, const Query& query, const Receive
     Answer answer = TRY(ask(hop, query, receiver));
     if (!is_redirect(answer.reply)) return answer;
     hop.url = TRY(redirect_target(hop.url, answer.reply.location));
-    hop.trusted = hop.trusted && origin_of(hop.url) == origin_of(address_.url);
-    if (hop.trusted) hop.url = with_login_of(address_.url, hop.url);
+    hop.trusted = hop.trusted && hop.url.has_origin_of(source_);
+    if (hop.trusted) hop.url = TRY(hop.url.with_login_of(source_));
     const Duration pause = std::min(answer.reply.retry_after, network_.patience.longest_retry_after);
     if (!sleep_unless_stopped(pause, query.stop)) return fail_with_code(ECANCELED, shown_url());
   }
@@ -114,14 +113,14 @@ Result<Remote::Answer> Remote::ask_with(const Hop& hop, std::string token, const
   if (!query.precondition.empty()) request.headers.push_back(query.precondition);
   if (!token.empty()) request.headers.push_back("Authorization: Bearer " + token);
   // Without a version, Azure takes no bearer token.
-  if (address_.is_azure) request.headers.emplace_back("x-ms-version: 2021-08-06");
+  if (is_azure_) request.headers.emplace_back("x-ms-version: 2021-08-06");
   const auto head = [&](const Reply& reply) {
     std::unique_lock lock(mutex_);
     found_at_ = hop;
     lock.unlock();
     return receiver.head(reply);
   };
-  const Connections::Lease connection = network_.connections.lease(host_of(hop.url));
+  const Connections::Lease connection = network_.connections.lease(hop.url.host());
   auto reply = TRY(exchange(connection.get(), request, {head, receiver.body}));
   return Answer{hop, std::move(reply), std::move(token)};
 }
@@ -131,12 +130,12 @@ Error Remote::refusal(const Answer& answer, const Query& query) {
   if (reply.status == 412 && !query.precondition.empty()) return {"it changed", changed_midway};
   if (reply.status == 416 && !query.range.empty()) return {"it has no such range", ranges_unusable};
 
-  std::vector<std::string> secrets = secrets_in(address_.url);
-  for (std::string& secret : secrets_in(answer.hop.url)) secrets.push_back(std::move(secret));
+  std::vector<std::string> secrets = source_.secrets();
+  for (std::string& secret : answer.hop.url.secrets()) secrets.push_back(std::move(secret));
   secrets.push_back(answer.token);
   const std::string explanation = digest_explanation(reply.explanation, secrets);
   std::string message =
-      fmt::format("HTTP {}{}{}{}", reply.status, answer.hop.trusted ? "" : " from " + host_of(answer.hop.url),
+      fmt::format("HTTP {}{}{}{}", reply.status, answer.hop.trusted ? "" : " from " + answer.hop.url.host(),
                   explanation.empty() ? "" : ": ", explanation);
   if (reply.status == 401 && answer.hop.trusted && answer.token.empty()) {
     message += "; give it a token with token_file, token_credential or token_command";

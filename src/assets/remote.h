@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 #include "assets/connections.h"
@@ -33,16 +34,16 @@ class Remote {
     std::stop_token stop;
   };
 
-  Remote(const OrderedAsset& asset, Network& network);
+  static Result<std::unique_ptr<Remote>> open(const OrderedAsset& asset, Network& network);
 
   // Succeeds when `receiver` has had a 2xx answer. No error holds a secret.
   Result<> get(const Query& query, const Receiver& receiver);
 
-  [[nodiscard]] std::string shown_url() const { return public_url(address_.url); }
+  [[nodiscard]] const std::string& shown_url() const { return source_.shown(); }
 
  private:
   struct Hop {
-    std::string url;
+    Url url;
     bool trusted = true;  // No redirect has left the source's origin, so it may see the token.
   };
   struct Answer {
@@ -51,6 +52,9 @@ class Remote {
     std::string token;
   };
 
+  Remote(const OrderedAsset& asset, Network& network, Url source, bool is_azure)
+      : asset_(asset), network_(network), source_(std::move(source)), is_azure_(is_azure) {}
+
   Result<Answer> follow(Hop hop, const Query& query, const Receiver& receiver);
   Result<Answer> ask(const Hop& hop, const Query& query, const Receiver& receiver);
   Result<Answer> ask_with(const Hop& hop, std::string token, const Query& query, const Receiver& receiver);
@@ -58,7 +62,8 @@ class Remote {
 
   const OrderedAsset& asset_;
   Network& network_;
-  Address address_;
+  Url source_;
+  bool is_azure_;
   std::mutex mutex_;
   std::optional<Hop> found_at_;  // Where the redirects last ended.
   Instant quiet_until_;          // From Retry-After.

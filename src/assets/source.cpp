@@ -82,47 +82,12 @@ std::string source_identity(const config::AssetSpec& asset) {
   const std::string url = address_of(asset).url;
   const std::vector<std::string_view> parameters = parameters_of(url);
   const bool has_sas = std::ranges::any_of(parameters, [](auto each) { return each.starts_with("sig="); });
-  std::string identity = public_url(url);
+  const config::UrlParts parts = parts_of(url);
+  std::string identity = base_of(parts).append(parts.path);
   for (const std::string_view parameter : parameters) {
     if (!is_signing_parameter(parameter, has_sas)) identity += fmt::format("&{}", parameter);
   }
   return fingerprint(identity);
-}
-
-std::string public_url(std::string_view url) {
-  const config::UrlParts parts = parts_of(url);
-  return base_of(parts).append(parts.path);
-}
-
-std::string origin_of(std::string_view url) {
-  config::UrlParts parts = parts_of(url);
-  if (parts.port.empty()) parts.port = parts.scheme == "https" ? "443" : "80";
-  return base_of(parts);
-}
-
-std::string host_of(std::string_view url) {
-  return parts_of(url).host;
-}
-
-std::string with_login_of(std::string_view source, std::string url) {
-  const std::string_view login = parts_of(source).user;
-  if (!login.empty() && parts_of(url).user.empty()) url.insert(url.find("//") + 2, fmt::format("{}@", login));
-  return url;
-}
-
-std::vector<std::string> secrets_in(std::string_view url) {
-  constexpr size_t shortest_secret = 8;  // Hiding the "r" of "sp=r" would garble the message.
-  std::vector<std::string> secrets;
-  const auto add = [&](std::string_view value) {
-    if (!value.empty()) secrets.insert(secrets.end(), {std::string(value), config::percent_decoded(value)});
-  };
-  const std::string_view user = parts_of(url).user;
-  add(user.substr(user.find(':') + 1));
-  for (const std::string_view parameter : parameters_of(url)) {
-    const std::string_view value = parameter.substr(parameter.find('=') + 1);
-    if (value.size() >= shortest_secret || parameter.starts_with("sig=")) add(value);
-  }
-  return secrets;
 }
 
 }  // namespace sidecard::assets

@@ -75,6 +75,47 @@ TEST_F(Asking, KeepsTheTokenAtItsOrigin) {
   EXPECT_EQ(elsewhere.requests().at(0).header("authorization"), "");
 }
 
+// In these tests, config::split_url() and libcurl find different hosts or ports in the source.
+std::string respelt(const Origin& origin, std::string_view host, std::string_view port_prefix = "") {
+  const std::string url = origin.url();
+  return fmt::format("http://{}:{}{}", host, port_prefix, url.substr(url.rfind(':') + 1));
+}
+
+TEST_F(Asking, KnowsItsOriginInAnySpelling) {
+  asset_.token = "secret-token";
+  std::string next;
+  const Origin origin([&](const Origin::Request& request) {
+    if (request.header("authorization") != "Bearer secret-token") return Origin::Answer{401};
+    return request.target == "/file" ? redirect_to(next) : Origin::serve(request, "content");
+  });
+  next = origin.url("/next");
+  for (const std::string& source :
+       {respelt(origin, "127.1"), respelt(origin, "127.0.0.%31"), respelt(origin, "127.0.0.1", "0")}) {
+    EXPECT_TRUE(arrives(source, "content")) << source;
+  }
+}
+
+TEST_F(Asking, KeepsSecretsAtTheHostThatLibcurlFinds) {
+  const Origin elsewhere([](const Origin::Request&) { return Origin::Answer{404}; });
+  std::string next;
+  const Origin origin([&](const Origin::Request& request) {
+    return redirect_to(request.target == "/file" ? next : respelt(elsewhere, "/127.0.0.1"));
+  });
+  next = origin.url("/next");
+  EXPECT_EQ(error_of(download(respelt(origin, "/me:pw@127.0.0.1"))),
+            "cannot fetch " + origin.url() + ": HTTP 404 from 127.0.0.1");
+  EXPECT_EQ(origin.requests().at(1).header("authorization"), "Basic bWU6cHc=");
+  EXPECT_EQ(elsewhere.requests().at(0).header("authorization"), "");
+}
+
+TEST_F(Asking, AsksNobodyForASourceThatLibcurlCannotRead) {
+  const Origin origin("content");
+  EXPECT_THAT(
+      error_of(download(respelt(origin, "me:top@secret@127.0.0.1"))),
+      ::testing::AllOf(HasSubstr("write an @ in a password as %40"), ::testing::Not(HasSubstr("secret"))));
+  EXPECT_TRUE(origin.requests().empty());
+}
+
 // Hugging Face answers a `resolve` URL like this.
 TEST_F(Asking, ResolvesAgainWhenASignedAddressExpires) {
   asset_.token = "hf_token";

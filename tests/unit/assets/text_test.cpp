@@ -1,6 +1,7 @@
 #include "assets/exchange.h"
 #include "assets/source.h"
 #include "assets/tally.h"
+#include "assets/tree.h"
 #include "jobs/display.h"
 #include "unit/assets/fetching.h"
 
@@ -30,11 +31,38 @@ TEST(Address, EscapesAccentsOnce) {
   EXPECT_EQ(url_for("https://me:pw@example.org/é%20b?q"), "https://me:pw@example.org/%C3%A9%20b?q");
 }
 
-TEST(Address, ShowsNoSecretAndComparesOrigins) {
-  EXPECT_EQ(public_url("https://me:pw@example.org:8/a?sig=x#y"), "https://example.org:8/a");
-  EXPECT_EQ(origin_of("https://Example.org/a"), origin_of("https://example.org:443/b"));
-  EXPECT_NE(origin_of("https://example.org/"), origin_of("https://example.org@other.example/"));
-  EXPECT_NE(origin_of("https://example.org:80/"), origin_of("http://example.org/"));
+// The records of 0.2.0 hold the fingerprints of these texts, also where libcurl reads the URL otherwise.
+TEST(SourceIdentity, StaysWhatRecordsHold) {
+  for (const auto& [source, text] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"https://me:pw@Example.org:0443/a/../b?v=2#top", "https://example.org:0443/a/../b&v=2"},
+           {"http://a@b@0x7f.1", "http://0x7f.1"},
+           {"http://[0:0::1]:8/é?X-Amz-Signature=1", "http://[0:0::1]:8/%C3%A9"},
+           {"az://acct/box/b?sv=1&sig=x&snapshot=3", "https://acct.blob.core.windows.net/box/b&snapshot=3"},
+           {"/srv/weights", "/srv/weights"}}) {
+    EXPECT_EQ(source_identity({.source = source}), fingerprint(text)) << source;
+  }
+}
+
+bool share_an_origin(const std::string& one, const std::string& other) {
+  return must(Url::parse(one)).has_origin_of(must(Url::parse(other)));
+}
+
+TEST(Urls, ShowNoSecretAndThePathThatIsRequested) {
+  EXPECT_EQ(must(Url::parse("https://me:pw@Example.org:8/b/../a?sig=x#y")).shown(),
+            "https://example.org:8/a");
+  EXPECT_EQ(must(Url::parse("https:///me:pw@example.org/a")).shown(), "https://example.org/a");
+  EXPECT_THAT(must(Url::parse("https:///me:p%40@example.org/a?sp=r&sig=x")).secrets(),
+              ::testing::ElementsAre("p%40", "p@", "x", "x"));
+}
+
+TEST(Urls, CompareOriginsAsLibcurlConnects) {
+  EXPECT_TRUE(share_an_origin("https://Example.org/a", "https://example.org:0443/b"));
+  EXPECT_TRUE(share_an_origin("http://127.0.0.1/", "http://0x7f.1/"));
+  EXPECT_FALSE(share_an_origin("https://example.org/", "https://example.org@other.example/"));
+  EXPECT_FALSE(share_an_origin("https://example.org:80/", "http://example.org/"));
+  EXPECT_FALSE(share_an_origin("http://[fe80::1%25eth0]/", "http://[fe80::1%25eth1]/"));
+  // To config::split_url(), neither has a host.
+  EXPECT_FALSE(share_an_origin("https:///example.org/", "https:///other.example/"));
 }
 
 TEST(ContentRanges, AreUsableOnlyWhenWholeAndInOrder) {
