@@ -17,23 +17,29 @@ std::string shortened(std::string_view text) {
   return std::string(text.substr(0, max_shown_length)) + "...";
 }
 
-// Levenshtein's, without regard to case.
+}  // namespace
+
 size_t edit_distance(std::string_view from, std::string_view to) {
-  const auto lower = [](unsigned char character) { return std::tolower(character); };
+  const auto same = [&](size_t i, size_t j) {
+    return std::tolower(static_cast<unsigned char>(from[i - 1])) ==
+           std::tolower(static_cast<unsigned char>(to[j - 1]));
+  };
+  // Three rows of the usual table: row[j] is the distance between the first i and the first j characters.
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char character : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (lower(character) == lower(to[i - 1]) ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+  std::vector<size_t> above = row;
+  std::vector<size_t> two_above = row;
+  for (size_t i = 1; i <= from.size(); ++i) {
+    two_above.swap(above);
+    above.swap(row);
+    row[0] = i;
+    for (size_t j = 1; j < row.size(); ++j) {
+      row[j] = std::min({above[j - 1] + (same(i, j) ? 0 : 1), above[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
   }
   return row.back();
 }
-
-}  // namespace
 
 void Faults::add(Position at, std::string_view key, std::string_view problem) {
   if (is_full()) {

@@ -44,6 +44,9 @@ class Faults {
   std::unordered_set<const Value*> blamed_;
 };
 
+// How many characters have to be added, dropped, changed or swapped with the next. Case does not count.
+size_t edit_distance(std::string_view from, std::string_view to);
+
 // A user's text in quotes, cut short if it is long.
 std::string in_quotes(std::string_view text);
 

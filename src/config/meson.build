@@ -8,6 +8,7 @@ sources = files(
   'keys.cpp',
   'load.cpp',
   'locate.cpp',
+  'misspelt_variables.cpp',
   'names.cpp',
   'nesting.cpp',
   'notation.cpp',

@@ -1,6 +1,7 @@
 sources = files(
   'asset_test.cpp',
   'limits_test.cpp',
+  'misspelt_variables_test.cpp',
   'reference_test.cpp',
   'server_test.cpp',
   'sidecar_test.cpp',

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "config/specs.h"
+
+namespace sidecard::config {
+
+// A line for each ${NAME} that sidecard leaves as it is, but that is nearly one which it replaces, in the
+// form of load()'s faults. Empty if there is none. A shell may still know the name, so these do not fail a
+// load.
+std::string misspelt_variables(const ServerSpec& server);
+
+}  // namespace sidecard::config
