@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "cli/table.h"
 #include "control/failure_text.h"
+#include "terminal/table.h"
 
 namespace sidecard::cli {
 namespace {

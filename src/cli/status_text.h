@@ -3,9 +3,13 @@
 #include <string>
 
 #include "base/json_fwd.h"
-#include "cli/screen.h"
+#include "terminal/screen.h"
 
 namespace sidecard::cli {
+
+using terminal::Cell;
+using terminal::Screen;
+using terminal::Style;
 
 // One server's status, for people. It tolerates missing fields, since the supervisor may be older than we
 // are.

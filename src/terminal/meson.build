@@ -1,4 +1,6 @@
 sources = files(
   'caller_stream.cpp',
   'forwarder.cpp',
+  'screen.cpp',
+  'table.cpp',
 )

@@ -1,4 +1,4 @@
-#include "cli/screen.h"
+#include "terminal/screen.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-namespace sidecard::cli {
+namespace sidecard::terminal {
 
 Screen Screen::of_standard_output() {
   winsize size{};
@@ -39,4 +39,4 @@ std::string Screen::frame(std::string_view text) const {
   return output + "\x1b[J\x1b[?7h";
 }
 
-}  // namespace sidecard::cli
+}  // namespace sidecard::terminal

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace sidecard::cli {
+namespace sidecard::terminal {
 
 // Select Graphic Rendition codes.
 enum class Style { plain = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
@@ -30,4 +30,4 @@ struct Screen {
   size_t columns = SIZE_MAX;
 };
 
-}  // namespace sidecard::cli
+}  // namespace sidecard::terminal

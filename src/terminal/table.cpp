@@ -1,9 +1,9 @@
-#include "cli/table.h"
+#include "terminal/table.h"
 
 #include <algorithm>
 #include <utility>
 
-namespace sidecard::cli {
+namespace sidecard::terminal {
 namespace {
 
 constexpr size_t gutter = 2;
@@ -53,4 +53,4 @@ std::string table(const std::vector<std::string>& headings, const std::vector<st
   return text;
 }
 
-}  // namespace sidecard::cli
+}  // namespace sidecard::terminal
