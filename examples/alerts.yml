@@ -12,6 +12,11 @@ groups:
         for: 15m
         annotations:
           summary: "Not all is well; see sidecard status {{ $labels.server }}."
+      - alert: SidecardReloadFailed
+        expr: sidecard_server_last_reload_failed == 1
+        for: 5m
+        annotations:
+          summary: "The file of {{ $labels.server }} is not what is in force; see sidecard status {{ $labels.server }}."
       - alert: SidecardSidecarFailed
         expr: sidecard_sidecar_state{state="failed"} == 1
         annotations:

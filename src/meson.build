@@ -21,6 +21,7 @@ layer_names = [
   'assets',
   'deployment',
   'control',
+  'status',
   'session',
   'supervisor',
 ]

@@ -16,7 +16,6 @@ sidecard = executable(
   'remote.cpp',
   'run.cpp',
   'status.cpp',
-  'status_text.cpp',
   'warm.cpp',
   dependencies: [layers, cli11],
   install: true,

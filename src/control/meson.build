@@ -1,10 +1,8 @@
 sources = files(
   'client.cpp',
   'connection.cpp',
-  'failure_text.cpp',
   'framing.cpp',
   'metrics_listener.cpp',
-  'metrics_text.cpp',
   'parameters.cpp',
   'runtime_dir.cpp',
   'server.cpp',

@@ -6,7 +6,6 @@
 
 #include "base/endpoint.h"
 #include "base/fd.h"
-#include "base/json.h"
 #include "base/loop.h"
 #include "base/shared_library.h"
 #include "control/metrics.h"
@@ -90,10 +89,10 @@ class MicrohttpdListener final : public MetricsListener {
       return respond(connection, {MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n"});
     if (const auto& page = (*scrapes_)[connection]) return respond(connection, *page);
     mhd_.suspend_connection(connection);
-    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<const Json*>& status) {
+    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<std::string>& text) {
       if (alive.expired()) return;
-      (*scrapes_)[connection] = status ? Page{MHD_HTTP_OK, metrics_text(**status)}
-                                       : Page{MHD_HTTP_SERVICE_UNAVAILABLE, status.error().message + "\n"};
+      (*scrapes_)[connection] =
+          text ? Page{MHD_HTTP_OK, *text} : Page{MHD_HTTP_SERVICE_UNAVAILABLE, text.error().message + "\n"};
       mhd_.resume_connection(connection);
       timer_.fire_in(0ms);
     });

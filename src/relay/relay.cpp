@@ -97,10 +97,15 @@ class TcpRelay final : public Relay {
                 .calls = shared_.calls};
     for (const auto& list : lists_) now.connections += list.size();
     now.connections -= in(State::closed).size();
-    const auto links = shared_.target ? shared_.links.find(*shared_.target) : shared_.links.end();
-    now.on_target = in(State::stranded).size();
-    if (links != shared_.links.end()) now.on_target += links->second - in(State::linked).size();
+    now.on_target = in(State::stranded).size() + (shared_.target ? calls_on(*shared_.target) : 0);
     return now;
+  }
+
+  // Only the present target keeps links between calls.
+  [[nodiscard]] size_t calls_on(uint64_t target) const override {
+    const auto links = shared_.links.find(target);
+    if (links == shared_.links.end()) return 0;
+    return links->second - (target == shared_.target ? in(State::linked).size() : 0);
   }
 
  private:

@@ -50,6 +50,8 @@ class Relay {
   virtual void refuse(const std::string& reason, std::optional<Duration> retry_after) = 0;
 
   [[nodiscard]] virtual Traffic traffic() const = 0;
+  // The calls in flight to one target, the present one or one that was replaced.
+  [[nodiscard]] virtual size_t calls_on(uint64_t target) const = 0;
 };
 
 }  // namespace sidecard::relay

@@ -2,38 +2,36 @@
 
 #include <unistd.h>
 
-#include "base/json.h"
+#include <algorithm>
+
 #include "config/unit_names.h"
-#include "control/failure_text.h"
 #include "host/fork.h"
+#include "status/failure_text.h"
 #include "supervisor/port_check.h"
 
 namespace sidecard::supervisor {
 namespace {
 
-// Documented, so that `journalctl MESSAGE_ID=...` finds every failure.
-constexpr const char* failure_message_id = "5c1d0f6b7a3e4d92b8a47e21c9f3d640";
-
-void add_evidence(Json& failure, const Instance& instance) {
+void add_evidence(status::Failure& failure, const Instance& instance) {
   const Evidence& evidence = instance.evidence();
   if (const auto& outcome = evidence.outcome; outcome && !outcome->spawn_error && !evidence.stopped_by_us) {
-    outcome->signal != 0 ? failure["signal"] = outcome->signal : failure["exit_status"] = outcome->exit_code;
+    outcome->signal != 0 ? failure.signal = outcome->signal : failure.exit_status = outcome->exit_code;
   }
   if (const auto& limit = instance.definition().spec.limits.memory_max)
-    failure["memory_limit_bytes"] = host::to_bytes(*limit);
+    failure.memory_limit_bytes = host::to_bytes(*limit);
   if (const auto& limit = instance.definition().deployment->spec.memory_max)
-    failure["server_memory_limit_bytes"] = host::to_bytes(*limit);
+    failure.server_memory_limit_bytes = host::to_bytes(*limit);
   if (evidence.peak_memory) {
     // After an OOM kill, the cgroup can vanish before its peak is read. RSS is only a stand-in, since it also
     // counts pages that others are charged for.
     const bool oom_killed = evidence.outcome && evidence.outcome->oom_killed;
     const uint64_t resident = std::min({oom_killed ? evidence.outcome->peak_resident : 0,
-                                        failure.value("memory_limit_bytes", UINT64_MAX),
-                                        failure.value("server_memory_limit_bytes", UINT64_MAX)});
-    failure["memory_peak_bytes"] = std::max(*evidence.peak_memory, resident);
+                                        failure.memory_limit_bytes.value_or(UINT64_MAX),
+                                        failure.server_memory_limit_bytes.value_or(UINT64_MAX)});
+    failure.memory_peak_bytes = std::max(*evidence.peak_memory, resident);
   }
-  if (!evidence.last_probe.empty()) failure["last_probe"] = evidence.last_probe;
-  if (evidence.listens_on) failure["listens_on"] = *evidence.listens_on;
+  if (!evidence.last_probe.empty()) failure.last_probe = evidence.last_probe;
+  failure.listens_on = evidence.listens_on;
 }
 
 }  // namespace
@@ -41,25 +39,20 @@ void add_evidence(Json& failure, const Instance& instance) {
 struct Reports::Record {
   std::string service;
   std::string consequence;
-  Json failure;
+  status::Failure failure;
 
-  [[nodiscard]] std::string headline() const {
-    return fmt::format("{} {}", service, failure.value("message", ""));
-  }
+  [[nodiscard]] std::string headline() const { return fmt::format("{} {}", service, failure.message); }
   [[nodiscard]] std::string text() const {
-    return headline() + (consequence.empty() ? "" : "; ") + consequence + control::failure_details(failure);
+    return headline() + (consequence.empty() ? "" : "; ") + consequence + status::failure_details(failure);
   }
 };
 
 void Reports::file(const lifecycle::effect::Report& report, const Instance* instance) {
   const char* reason = to_string(report.failure.reason);
   ++counts_[report.service][reason];
-  const auto record = latest_[report.service] =
-      std::make_shared<Record>(report.service, report.consequence,
-                               Json{{"reason", reason},
-                                    {"message", report.failure.message},
-                                    {"time", to_seconds(Duration(wall_clock_usec()))},
-                                    {"last_lines", Json::array()}});
+  const auto record = latest_[report.service] = std::make_shared<Record>(
+      report.service, report.consequence,
+      status::Failure{reason, report.failure.message, to_seconds(Duration(wall_clock_usec()))});
   ++incomplete_;
   const auto complete = [this, record, is_logged = !report.ends_server] {
     if (is_logged) log_record(*record);
@@ -70,12 +63,11 @@ void Reports::file(const lifecycle::effect::Report& report, const Instance* inst
 
   instance->child()->last_lines(
       [record, complete, holder = instance->evidence().port_holder](std::vector<std::string> lines) {
-        record->failure["last_lines"] = std::move(lines);
+        record->failure.last_lines = std::move(lines);
         if (!holder) return complete();
         host::run_in_helper([&holder] { return describe_conflict(*holder); },
                             [record, complete](const Result<std::string>& conflict) {
-                              if (conflict)
-                                record->failure["message"].get_ref<std::string&>() += ": " + *conflict;
+                              if (conflict) record->failure.message += ": " + *conflict;
                               complete();
                             });
       });
@@ -97,16 +89,7 @@ void Reports::log_latest(const std::string& service) const {
 
 void Reports::log_record(const Record& record) const {
   log::Fields fields = fields_for(record.service);
-  fields.emplace_back("MESSAGE_ID", failure_message_id);
-  for (const auto& [field, name] :
-       {std::pair("reason", "REASON"), std::pair("exit_status", "EXIT_STATUS"), std::pair("signal", "SIGNAL"),
-        std::pair("memory_limit_bytes", "MEMORY_LIMIT"), std::pair("memory_peak_bytes", "MEMORY_PEAK"),
-        std::pair("last_probe", "LAST_PROBE")}) {
-    const Json value = record.failure.value(field, Json());
-    if (!value.is_null())
-      fields.emplace_back(std::string("SIDECARD_") + name,
-                          value.is_string() ? value.get<std::string>() : value.dump());
-  }
+  std::ranges::move(status::failure_fields(record.failure), std::back_inserter(fields));
   log::error(record.text(), fields);
 }
 
@@ -118,11 +101,15 @@ std::string Reports::explain(const lifecycle::Problem& problem) const {
   return problem.has_report ? latest_.at(problem.service)->text() : problem.message;
 }
 
-void Reports::describe(const std::string& service, Json& status) const {
+std::optional<status::Failure> Reports::last_failure(const std::string& service) const {
   const auto record = latest_.find(service);
-  status["last_failure"] = record == latest_.end() ? Json() : record->second->failure;
-  for (const char* reason : lifecycle::reason_names) status["failures"][reason] = 0;
-  if (record != latest_.end()) status["failures"].update(Json(counts_.at(service)));
+  return record == latest_.end() ? std::nullopt : std::optional(record->second->failure);
+}
+
+status::CountsByReason Reports::failure_counts(const std::string& service) const {
+  status::CountsByReason counts = counts_.contains(service) ? counts_.at(service) : status::CountsByReason();
+  for (const char* reason : lifecycle::reason_names) counts.try_emplace(reason, 0);
+  return counts;
 }
 
 log::Fields Reports::fields_for(const std::string& service) const {

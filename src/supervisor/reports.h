@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/json_fwd.h"
 #include "base/log.h"
 #include "lifecycle/effects.h"
+#include "status/status.h"
 #include "supervisor/instance.h"
 
 namespace sidecard::supervisor {
@@ -29,8 +29,9 @@ class Reports {
   // "model exited with status 3"
   [[nodiscard]] std::string headline(const std::string& service) const;
   [[nodiscard]] std::string explain(const lifecycle::Problem& problem) const;
-  // Adds `last_failure` and `failures` to a sidecar's status.
-  void describe(const std::string& service, Json& status) const;
+  [[nodiscard]] std::optional<status::Failure> last_failure(const std::string& service) const;
+  // Has every reason, so that a counter is there before it first rises.
+  [[nodiscard]] status::CountsByReason failure_counts(const std::string& service) const;
 
   // Makes a message show up in the journal of the service's scope too.
   [[nodiscard]] log::Fields fields_for(const std::string& service) const;
@@ -43,7 +44,7 @@ class Reports {
 
   std::string server_;
   std::map<std::string, std::shared_ptr<Record>> latest_;
-  std::map<std::string, std::map<std::string, unsigned>> counts_;
+  std::map<std::string, status::CountsByReason> counts_;
   size_t incomplete_ = 0;
   std::vector<std::function<void()>> waiting_;
 };

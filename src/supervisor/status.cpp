@@ -5,49 +5,56 @@
 #include "base/json.h"
 #include "config/unit_names.h"
 #include "host/fork.h"
+#include "status/json.h"
+#include "status/metrics_text.h"
 #include "supervisor/summary.h"
 #include "version.h"
 
 namespace sidecard::supervisor {
 namespace {
 
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
+status::MemorySource memory_source(bool is_pss) {
+  return is_pss ? status::MemorySource::pss : status::MemorySource::cgroup;
 }
 
-void add_usage(Json& status, const host::Usage& usage) {
-  status["memory"] = {{"source", usage.is_pss ? "pss" : "cgroup"},
-                      {"anonymous_bytes", usage.anonymous},
-                      {"mapped_bytes", usage.mapped},
-                      {"cache_bytes", usage.cache},
-                      {"peak_bytes", or_null(usage.peak)},
-                      {"max_bytes", or_null(usage.memory_max)},
-                      {"high_bytes", or_null(usage.memory_high)},
-                      {"throttled", usage.throttled},
-                      {"pressure", or_null(usage.memory_pressure)}};
-  status["cpu_s"] = to_seconds(usage.cpu_time);
-  status["cpu_pressure"] = or_null(usage.cpu_pressure);
+std::optional<std::string> unit_of(const host::Child& child) {
+  return child.unit().empty() ? std::nullopt : std::optional(child.unit());
 }
 
-void add_relay(Json& status, const lifecycle::Service& service, const relay::Traffic& traffic) {
-  status["traffic"] = {{"waiting", traffic.waiting},
-                       {"in_flight", traffic.in_flight},
-                       {"calls", traffic.calls},
-                       {"connections", traffic.connections}};
-  status["unloads"] = {{"idle", service.idle_unloads}, {"evicted", service.evictions}};
+void add_usage(status::Sidecar& sidecar, const host::Usage& usage) {
+  sidecar.memory = status::Memory{.source = memory_source(usage.is_pss),
+                                  .anonymous_bytes = usage.anonymous,
+                                  .mapped_bytes = usage.mapped,
+                                  .cache_bytes = usage.cache,
+                                  .peak_bytes = usage.peak,
+                                  .max_bytes = usage.memory_max,
+                                  .high_bytes = usage.memory_high,
+                                  .throttled = usage.throttled,
+                                  .pressure = usage.memory_pressure};
+  sidecar.cpu_time = usage.cpu_time;
+  sidecar.cpu_pressure = usage.cpu_pressure;
+}
+
+void add_relay(status::Sidecar& sidecar, const lifecycle::Service& service, const relay::Traffic& traffic) {
+  sidecar.traffic = status::Traffic{traffic.waiting, traffic.in_flight, traffic.calls, traffic.connections};
+  sidecar.unloads = {{"idle", service.idle_unloads}, {"evicted", service.evictions}};
   if (const auto& unload = service.last_unload) {
-    status["last_unload"] = {{"reason", unload->evicted ? "evicted" : "idle"}, {"message", unload->message}};
+    sidecar.last_unload = status::Unload{unload->evicted ? "evicted" : "idle", unload->message};
   }
 }
 
 }  // namespace
 
-void StatusSource::fetch(Callback callback) {
+void StatusSource::fetch_value(Callback callback) {
   fetch_text([callback = std::move(callback)](const Result<std::string>& text) {
-    if (!text) return callback(Failed(text.error()));
-    const Json status = Json::parse(*text);
-    callback(&status);
+    callback(text ? status::decode(Json::parse(*text)) : Failed(text.error()));
+  });
+}
+
+void StatusSource::fetch(TextCallback callback) {
+  fetch_value([callback = std::move(callback)](const Result<status::Server>& server) {
+    if (!server) return callback(Failed(server.error()));
+    callback(status::metrics_text(*server));
   });
 }
 
@@ -63,70 +70,73 @@ void StatusSource::measure() {
     for (const auto& callback : callbacks) callback(text);
     if (!measuring_ && !waiting_.empty()) measure();
   };
-  host::run_in_helper([this] { return to_text(describe_server()); }, deliver);
+  host::run_in_helper([this] { return to_text(status::encode(describe_server())); }, deliver);
 }
 
-Json StatusSource::describe(const lifecycle::Service& service) const {
+status::Sidecar StatusSource::describe(const lifecycle::Service& service) const {
   const Instant now = monotonic_now();
-  Json status{{"name", service.name()},
-              {"state", to_string(service.state(now))},
-              {"detail", describe_service(parts_.machine, service, now)},
-              {"url", service.definition.is_hosted() ? Json() : Json(service.spec().endpoint.url())},
-              {"pid", nullptr},
-              {"unit", nullptr},
-              {"restarts", service.restarts},
-              {"load_time_s", service.load_time ? Json(to_seconds(*service.load_time)) : Json()},
-              {"unloads", Json::object()}};
-  parts_.reports.describe(service.name(), status);
-  if (const relay::Relay* relay = parts_.doors.find(service.name()))
-    add_relay(status, service, relay->traffic());
+  status::Sidecar sidecar{.name = service.name(),
+                          .state = service.state(now),
+                          .detail = describe_service(parts_.machine, service, now),
+                          .restarts = service.restarts,
+                          .load_time = service.load_time,
+                          .last_failure = parts_.reports.last_failure(service.name()),
+                          .failures = parts_.reports.failure_counts(service.name())};
+  if (!service.definition.is_hosted()) sidecar.url = service.spec().endpoint.url();
+  const relay::Relay* relay = parts_.doors.find(service.name());
+  if (relay != nullptr) add_relay(sidecar, service, relay->traffic());
 
   const lifecycle::Run* serving = service.run_in(lifecycle::Run::Stage::serving);
-  uint64_t memory = 0;
   for (const lifecycle::Run& run : service.runs) {
     const host::Child* child = parts_.fleet.at(run.id).child();
     if (child == nullptr) continue;
     const host::Usage usage = child->meter().usage();
-    memory += usage.memory;
+    sidecar.memory_bytes += usage.memory;
+    if (run.stage == lifecycle::Run::Stage::draining) {
+      sidecar.draining.push_back({.pid = child->pid(),
+                                  .unit = unit_of(*child),
+                                  .memory_bytes = usage.memory,
+                                  .in_flight = relay == nullptr ? 0 : relay->calls_on(run.id),
+                                  .stops_in = std::max(run.drain_deadline.value_or(now), now) - now});
+    }
     if (serving != nullptr && serving != &run) continue;
-    status["pid"] = child->pid();
-    if (!child->unit().empty()) status["unit"] = child->unit();
-    status["uptime_s"] = to_seconds(now - run.started);
-    if (run.failing_since) status["last_probe"] = parts_.fleet.at(run.id).evidence().last_probe;
-    add_usage(status, usage);
+    sidecar.pid = child->pid();
+    sidecar.unit = unit_of(*child);
+    sidecar.uptime = now - run.started;
+    if (run.failing_since) sidecar.last_probe = parts_.fleet.at(run.id).evidence().last_probe;
+    add_usage(sidecar, usage);
   }
-  status["memory_bytes"] = memory;
-  return status;
+  return sidecar;
 }
 
-Json StatusSource::describe_server() const {
+status::Server StatusSource::describe_server() const {
   const config::ServerSpec& spec = parts_.plan.spec;
-  Json status{{"name", spec.name},
-              {"description", spec.description},
-              {"state", server_state(parts_.machine, monotonic_now())},
-              {"summary", parts_.summary()},
-              {"pid", getppid()},
-              {"version", embedded::version},
-              {"uptime_s", to_seconds(monotonic_now() - since_)},
-              {"slice", parts_.backend.has_units() ? Json(config::slice_name(spec.name)) : Json()},
-              {"sidecars", Json::array()},
-              {"hosted_server", nullptr},
-              {"sessions", parts_.sessions.describe()}};
-  uint64_t sum = 0;
-  for (const Json& session : status["sessions"]) sum += session.value("memory_bytes", uint64_t{0});
+  status::Server server{.name = spec.name,
+                        .description = spec.description,
+                        .state = server_state(parts_.machine, monotonic_now()),
+                        .summary = parts_.summary(),
+                        .pid = getppid(),
+                        .version = std::string(embedded::version),
+                        .uptime = monotonic_now() - since_,
+                        .sessions = status::sessions_from_json(parts_.sessions.describe())};
+  if (parts_.backend.has_units()) server.slice = config::slice_name(spec.name);
   for (const lifecycle::Service& service : parts_.machine.services()) {
-    Json entry = describe(service);
-    sum += entry["memory_bytes"].get<uint64_t>();
-    (service.definition.is_hosted() ? status["hosted_server"] : status["sidecars"].emplace_back()) =
-        std::move(entry);
+    if (service.definition.is_hosted()) {
+      server.hosted_server = describe(service);
+    } else {
+      server.sidecars.push_back(describe(service));
+    }
   }
+
+  uint64_t sum = 0;
+  for (const status::Session& session : server.sessions) sum += session.memory_bytes;
+  for (const status::Sidecar* sidecar : server.services()) sum += sidecar->memory_bytes;
   const host::Meter slice = parts_.backend.server_meter();
   const auto charged = slice.charged();
-  status["memory_bytes"] = charged.value_or(sum);
-  status["memory_source"] = charged || sum == 0 ? "cgroup" : "pss";
-  status["memory_max_bytes"] =
-      spec.memory_max ? Json(host::to_bytes(*spec.memory_max)) : or_null(slice.limit());
-  return status;
+  server.memory_bytes = charged.value_or(sum);
+  server.memory_source = memory_source(!charged && sum > 0);
+  server.memory_max_bytes = spec.memory_max ? host::to_bytes(*spec.memory_max) : slice.limit();
+  return server;
 }
 
 }  // namespace sidecard::supervisor

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/json_fwd.h"
 #include "lifecycle/machine.h"
+#include "status/status.h"
 #include "supervisor/fleet.h"
 #include "supervisor/front_doors.h"
 #include "supervisor/plan.h"
@@ -28,18 +28,19 @@ class StatusSource {
     const Sessions& sessions;
     std::function<std::string()> summary;
   };
-  using Callback = std::function<void(const Result<const Json*>&)>;
+  using Callback = std::function<void(const Result<status::Server>&)>;
   using TextCallback = std::function<void(const Result<std::string>&)>;
 
   explicit StatusSource(Parts parts) : parts_(std::move(parts)) {}
 
   void fetch_text(TextCallback callback);
-  void fetch(Callback callback);
+  void fetch_value(Callback callback);
+  void fetch(TextCallback callback);  // As metrics.
 
  private:
   void measure();
-  [[nodiscard]] Json describe_server() const;
-  [[nodiscard]] Json describe(const lifecycle::Service& service) const;
+  [[nodiscard]] status::Server describe_server() const;
+  [[nodiscard]] status::Sidecar describe(const lifecycle::Service& service) const;
 
   Parts parts_;
   Instant since_ = monotonic_now();

@@ -1,6 +1,5 @@
 #include "supervisor/status_line.h"
 
-#include "base/json.h"
 #include "base/text.h"
 #include "supervisor/summary.h"
 
@@ -31,10 +30,10 @@ void StatusLine::update_with_memory() {
   } else if (machine_.phase() == lifecycle::Phase::running && monotonic_now() >= next_slow_measurement_) {
     next_slow_measurement_ = monotonic_now() + 5s;
     defer([this] {
-      source_.fetch([this](const Result<const Json*>& status) {
-        if (!status) return;
-        memory_ = format_bytes((*status)->at("memory_bytes")) +
-                  ((*status)->at("memory_source") == "pss" ? " PSS" : "");
+      source_.fetch_value([this](const Result<status::Server>& server) {
+        if (!server) return;
+        memory_ = format_bytes(server->memory_bytes) +
+                  (server->memory_source == status::MemorySource::pss ? " PSS" : "");
         publish();
       });
     });
@@ -43,10 +42,10 @@ void StatusLine::update_with_memory() {
 }
 
 void StatusLine::publish() {
-  const std::string_view state = server_state(machine_, monotonic_now());
+  const bool is_ready = server_state(machine_, monotonic_now()) == status::ServerState::ready;
   std::string text = summary_;
-  if (state == "ready" && !memory_.empty()) text += "; " + memory_;
-  if (state == "ready" && session_count_ > 0) text += "; " + counted(session_count_, "session");
+  if (is_ready && !memory_.empty()) text += "; " + memory_;
+  if (is_ready && session_count_ > 0) text += "; " + counted(session_count_, "session");
   const bool counts_down =
       std::ranges::any_of(machine_.services(), [now = monotonic_now()](const auto& service) {
         const lifecycle::State each = service.state(now);

@@ -13,6 +13,7 @@ using lifecycle::Phase;
 using lifecycle::Run;
 using lifecycle::Service;
 using lifecycle::State;
+using status::ServerState;
 
 // Loading and unloading on demand is how things should be.
 bool is_well(const Service& service, Instant now) {
@@ -61,13 +62,14 @@ std::string describe_service(const lifecycle::Machine& machine, const Service& s
   }
 }
 
-const char* server_state(const lifecycle::Machine& machine, Instant now) {
-  if (machine.phase() == Phase::provisioning) return "provisioning";
-  if (machine.phase() != Phase::running) return machine.phase() == Phase::starting ? "starting" : "stopping";
+ServerState server_state(const lifecycle::Machine& machine, Instant now) {
+  if (machine.phase() == Phase::provisioning) return ServerState::provisioning;
+  if (machine.phase() != Phase::running)
+    return machine.phase() == Phase::starting ? ServerState::starting : ServerState::stopping;
   return std::ranges::all_of(machine.services(),
                              [now](const Service& service) { return is_well(service, now); })
-             ? "ready"
-             : "degraded";
+             ? ServerState::ready
+             : ServerState::degraded;
 }
 
 std::string summarize(const lifecycle::Machine& machine, Instant now) {
@@ -92,14 +94,14 @@ std::string summarize(const lifecycle::Machine& machine, Instant now) {
   }
   if (notable > most_named) details.push_back(fmt::format("{} more", notable - most_named));
 
-  const std::string state = server_state(machine, now);
-  if (state == "ready" || state == "starting") {
+  const ServerState state = server_state(machine, now);
+  if (state == ServerState::ready || state == ServerState::starting) {
     details.insert(details.begin(), fmt::format("{}/{} ready{}", ready, sidecars,
                                                 idle > 0 ? fmt::format(", {} idle", idle) : ""));
   }
-  if (state == "ready" && sidecars == 0) return state;
-  if (state == "ready") return join(details, "; ");
-  return state + (details.empty() ? "" : ": ") + join(details, "; ");
+  if (state == ServerState::ready && sidecars == 0) return to_string(state);
+  if (state == ServerState::ready) return join(details, "; ");
+  return to_string(state) + (details.empty() ? "" : ": " + join(details, "; "));
 }
 
 }  // namespace sidecard::supervisor

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "lifecycle/machine.h"
+#include "status/status.h"
 
 // A server's state in words.
 namespace sidecard::supervisor {
@@ -11,8 +12,7 @@ namespace sidecard::supervisor {
 std::string describe_service(const lifecycle::Machine& machine, const lifecycle::Service& service,
                              Instant now);
 
-// provisioning, starting, ready, degraded or stopping
-const char* server_state(const lifecycle::Machine& machine, Instant now);
+status::ServerState server_state(const lifecycle::Machine& machine, Instant now);
 
 // "2/2 ready", or "degraded: model oom-kill, restart in 4 s"
 std::string summarize(const lifecycle::Machine& machine, Instant now);

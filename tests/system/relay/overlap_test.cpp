@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/json.h"
 #include "system/relay/callers.h"
 
 namespace sidecard::test {
@@ -68,6 +69,31 @@ TEST_F(Overlap, TheOldOneFinishesItsCallsWhileKeptAliveConnectionsMoveOn) {
   EXPECT_EQ(held.release().body, old);
   EXPECT_TRUE(succeeded(restart.wait()));
   EXPECT_TRUE(eventually([&] { return !alive(std::stoi(old)); }));
+}
+
+TEST_F(Overlap, StatusShowsTheCopyThatDrains) {
+  const Server server("shown", model() + "drain_timeout_s = 500\n");
+  server.start();
+  const SidecarStatus old = server.sidecar("model");
+  HeldCall held(port, scratch("done"));
+  Process restart("sidecard restart shown model");
+  const auto draining = [&] { return server.status().at("sidecars").at(0).at("draining"); };
+  ASSERT_TRUE(eventually([&] { return draining().size() == 1; }));
+
+  const Json copy = draining().at(0);
+  EXPECT_EQ(copy.at("pid"), old.pid);
+  EXPECT_EQ(copy.at("unit"), old.unit);
+  EXPECT_EQ(copy.at("in_flight"), 1);
+  EXPECT_GT(copy.at("memory_bytes"), 0);
+  EXPECT_GT(copy.at("stops_in_s"), 0);
+  EXPECT_LT(copy.at("stops_in_s"), 500);
+  EXPECT_NE(server.sidecar("model").pid, old.pid);
+  EXPECT_THAT(server.sidecard("status").out,
+              testing::ContainsRegex(fmt::format("model +{} +1 call ", old.pid)));
+
+  EXPECT_EQ(held.release().body, std::to_string(old.pid));
+  EXPECT_TRUE(succeeded(restart.wait()));
+  EXPECT_TRUE(eventually([&] { return draining().empty(); }));
 }
 
 TEST_F(Overlap, WithoutSystemdEachCopyKeepsItsOwnWorkers) {

@@ -1,5 +1,4 @@
 sources = files(
   'framing_test.cpp',
-  'metrics_test.cpp',
   'server_test.cpp',
 )

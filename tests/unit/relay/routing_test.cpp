@@ -73,8 +73,11 @@ TEST_F(Routing, TheNextRequestOnAConnectionGoesToTheNewTarget) {
   Wire busy_link = sidecar.accept();
   busy_link.receive(get_request.size());
   EXPECT_EQ(relay->traffic().on_target, 1);
+  EXPECT_EQ(relay->calls_on(1), 1);
 
   route(2, next);
+  EXPECT_EQ(relay->calls_on(1), 1);
+  EXPECT_EQ(relay->calls_on(2), 0);
   EXPECT_EQ(quiet_link.receive_all(), "");
   quiet.send(post_request);
   serve(next, quiet, post_request);

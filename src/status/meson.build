@@ -1,0 +1,6 @@
+sources = files(
+  'failure_text.cpp',
+  'json.cpp',
+  'metrics_text.cpp',
+  'text.cpp',
+)

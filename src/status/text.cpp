@@ -1,0 +1,204 @@
+#include "status/text.h"
+
+#include <fmt/chrono.h>
+#include <pwd.h>
+
+#include <ctime>
+
+#include "base/text.h"
+#include "status/failure_text.h"
+#include "terminal/table.h"
+#include "version.h"
+
+namespace sidecard::status {
+namespace {
+
+using terminal::Cell;
+using terminal::Screen;
+using terminal::Style;
+
+std::string bytes_text(std::optional<uint64_t> bytes) {
+  return bytes ? format_bytes(*bytes) : "";
+}
+
+std::string duration_text(std::optional<Duration> duration) {
+  return duration ? format_duration(*duration) : "";
+}
+
+std::string percent_text(std::optional<double> percent) {
+  return percent ? fmt::format("{:.0f}%", *percent) : "";
+}
+
+std::string local_time(double since_epoch) {
+  return fmt::format("{:%F %T}", fmt::localtime(static_cast<std::time_t>(since_epoch)));
+}
+
+Style style_of(lifecycle::State state) {
+  using lifecycle::State;
+  if (state == State::ready) return Style::green;
+  if (state == State::idle || state == State::stopped) return Style::dim;
+  return state == State::failed || state == State::backoff ? Style::red : Style::yellow;
+}
+
+Style style_of(const Server& server) {
+  if (server.is_well()) return Style::green;
+  return server.state == ServerState::degraded ? Style::red : Style::yellow;
+}
+
+// One character for each sixteenth of the limit: # anonymous, = mapped, - cache.
+Cell memory_bar(const Memory& memory, uint64_t limit) {
+  constexpr uint64_t width = 16;
+  if (limit == 0) return {};
+  std::string bar;
+  uint64_t used = 0;
+  for (const auto& [bytes, mark] :
+       {std::pair(memory.anonymous_bytes, '#'), std::pair(memory.mapped_bytes, '='),
+        std::pair(memory.cache_bytes, '-')}) {
+    used += bytes;
+    bar.resize(std::min(width, ((used * width) + (limit / 2)) / limit), mark);
+  }
+  const bool is_tight = used - memory.cache_bytes > limit / 10 * 9;
+  return {fmt::format("[{:<{}}] {}", bar, width, format_bytes(limit)), is_tight ? Style::red : Style::plain};
+}
+
+std::string heading_of(const Server& server, const Screen& screen) {
+  std::string text = fmt::format("{}: {}\n", screen.paint({server.name, Style::bold}),
+                                 screen.paint({server.summary, style_of(server)}));
+  if (const std::string_view description = trim(server.description); !description.empty()) {
+    text += fmt::format("  {}\n", printable(split(description, '\n').front()));
+  }
+  text += fmt::format("  up {}, pid {}, {}{}{}, {}\n", format_duration(server.uptime), server.pid,
+                      format_bytes(server.memory_bytes),
+                      server.memory_max_bytes ? " of " + format_bytes(*server.memory_max_bytes) : "",
+                      server.memory_source == MemorySource::pss ? " (summed PSS: no memory controller)" : "",
+                      server.slice ? "in " + printable(*server.slice) : "without systemd");
+  if (server.version == embedded::version) return text;
+  const std::string versions = fmt::format("runs sidecard {} until it is restarted; this command is {}",
+                                           server.version, embedded::version);
+  return text + "  " + screen.paint({versions, Style::yellow}) + "\n";
+}
+
+std::string remarks_on(const Reload& reload, const Screen& screen) {
+  if (reload.succeeded) {
+    return fmt::format("  reloaded {}{}{}\n", local_time(reload.time), reload.changes.empty() ? "" : ": ",
+                       printable(join(reload.changes, ", ")));
+  }
+  const std::string headline =
+      fmt::format("The file is not what is in force: the reload of {} failed.", local_time(reload.time));
+  std::string text = "\n" + screen.paint({headline, Style::red}) + "\n";
+  const std::string cause = reload.message.value_or("");
+  for (const std::string_view line : split(cause, '\n')) text += "  " + printable(line) + "\n";
+  return text + "Mend the cause or undo the edit, and reload again.\n";
+}
+
+std::string process_table(const Server& server, const Screen& screen) {
+  std::vector<std::vector<Cell>> rows;
+  for (const Sidecar* sidecar : server.services()) {
+    rows.push_back({{sidecar->name},
+                    {to_string(sidecar->state), style_of(sidecar->state)},
+                    {sidecar->url.value_or("")},
+                    {sidecar->pid ? std::to_string(*sidecar->pid) : ""},
+                    {duration_text(sidecar->uptime)},
+                    {duration_text(sidecar->load_time)},
+                    {std::to_string(sidecar->restarts)},
+                    {duration_text(sidecar->cpu_time)},
+                    {sidecar->traffic ? std::to_string(sidecar->traffic->calls) : ""}});
+  }
+  return table({"SIDECAR", "STATE", "URL", "PID", "UP", "LOAD", "RESTARTS", "CPU", "CALLS"}, rows, screen);
+}
+
+std::string draining_table(const Server& server, const Screen& screen) {
+  std::vector<std::vector<Cell>> rows;
+  for (const Sidecar* sidecar : server.services()) {
+    for (const DrainingCopy& copy : sidecar->draining) {
+      rows.push_back({{sidecar->name, Style::yellow},
+                      {std::to_string(copy.pid)},
+                      {counted(copy.in_flight, "call")},
+                      {format_duration(copy.stops_in)},
+                      {format_bytes(copy.memory_bytes)},
+                      {copy.unit.value_or("")}});
+    }
+  }
+  return table({"DRAINING", "PID", "IN FLIGHT", "STOPS IN", "MEMORY", "UNIT"}, rows, screen);
+}
+
+std::string memory_table(const Server& server, const Screen& screen) {
+  const bool is_pss = server.memory_source == MemorySource::pss;
+  std::vector<std::vector<Cell>> rows;
+  for (const Sidecar* sidecar : server.services()) {
+    if (!sidecar->memory) continue;
+    const Memory& memory = *sidecar->memory;
+    const uint64_t limit =
+        memory.max_bytes.value_or(memory.high_bytes.value_or(server.memory_max_bytes.value_or(0)));
+    rows.push_back({{sidecar->name},
+                    {format_bytes(sidecar->memory_bytes)},
+                    memory_bar(memory, limit),
+                    {format_bytes(memory.anonymous_bytes)},
+                    {format_bytes(memory.mapped_bytes)},
+                    {is_pss ? "" : format_bytes(memory.cache_bytes)},
+                    {bytes_text(memory.peak_bytes)},
+                    {memory.pressure ? fmt::format("mem {} cpu {}", percent_text(memory.pressure),
+                                                   percent_text(sidecar->cpu_pressure))
+                                     : ""}});
+  }
+  return table({"SIDECAR", is_pss ? "PSS" : "MEMORY", "LIMIT", "ANON", "MAPPED", "CACHE", "PEAK", "PRESSURE"},
+               rows, screen);
+}
+
+std::string user_name_of(uid_t uid) {
+  const passwd* entry = getpwuid(uid);
+  return entry != nullptr ? entry->pw_name : std::to_string(uid);
+}
+
+std::string session_table(const std::vector<Session>& sessions, const Screen& screen) {
+  std::map<uid_t, std::string> callers;  // A look-up may go over the network.
+  std::vector<std::vector<Cell>> rows;
+  for (const Session& session : sessions) {
+    const auto [caller, is_new] = callers.try_emplace(session.caller);
+    if (is_new) caller->second = user_name_of(session.caller);
+    rows.push_back({{std::to_string(session.id)},
+                    {std::to_string(session.pid)},
+                    {caller->second},
+                    {format_duration(session.uptime)},
+                    {format_bytes(session.memory_bytes)},
+                    {session.command}});
+  }
+  return table({"SESSION", "PID", "CALLER", "UP", "MEMORY", "COMMAND"}, rows, screen);
+}
+
+std::string remarks_on(const Sidecar& sidecar, const Screen& screen) {
+  std::string text;
+  const auto add = [&](Style style, const std::string& line) { text += "\n" + screen.paint({line, style}); };
+  if (const std::string probe = sidecar.last_probe.value_or(""); !probe.empty()) {
+    add(Style::yellow, fmt::format("{}'s last probe: {}", sidecar.name, probe));
+  }
+  if (const auto& memory = sidecar.memory; memory && memory->throttled > 0) {
+    add(Style::yellow, fmt::format("{} was throttled {} at memory_high = {}", sidecar.name,
+                                   counted(memory->throttled, "time"), bytes_text(memory->high_bytes)));
+  }
+  if (const auto& unload = sidecar.last_unload) {
+    add(Style::plain, fmt::format("{} was last unloaded because it {}", sidecar.name, unload->message));
+  }
+  if (const auto& failure = sidecar.last_failure) {
+    add(Style::red, fmt::format("{}: {} {}", local_time(failure->time), sidecar.name, failure->message));
+    text += failure_details(*failure);
+  }
+  return text.empty() ? "" : text + "\n";
+}
+
+}  // namespace
+
+std::string status_text(const Server& server, const Screen& screen) {
+  std::string text = heading_of(server, screen);
+  if (server.last_reload) text += remarks_on(*server.last_reload, screen);
+  text += process_table(server, screen) + draining_table(server, screen) + memory_table(server, screen) +
+          session_table(server.sessions, screen);
+  for (const Sidecar* sidecar : server.services()) text += remarks_on(*sidecar, screen);
+  return text;
+}
+
+std::string status_text(const Absence& absence, const Screen& screen) {
+  return screen.paint({absence.message, absence.is_stopped ? Style::dim : Style::red}) + "\n";
+}
+
+}  // namespace sidecard::status

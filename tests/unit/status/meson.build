@@ -1,0 +1,5 @@
+sources = files(
+  'json_test.cpp',
+  'metrics_test.cpp',
+  'text_test.cpp',
+)
