@@ -168,7 +168,7 @@ void Executor::on_turn() {
 void Executor::on_started() {
   if (!job_ || job_->stage != Stage::sent) return;
   job_->stage = Stage::running;
-  if (job_->stop_reason) link_->signal(SIGINT, Link::Target::process_group);
+  if (job_->stop_reason) link_->signal(SIGINT, Link::Target::main_process);
 }
 
 void Executor::on_finished(std::optional<std::string> error) {
@@ -188,8 +188,8 @@ void Executor::stop(std::string reason) {
   if (job_->stop_reason) return;
   job_->stop_reason = std::move(reason);
   kill_timer_.fire_in(server_info_.policy.interrupt_grace);
-  // The whole group, as Ctrl-C would: os.system() ignores SIGINT while it waits for its command.
-  if (job_->stage == Stage::running) link_->signal(SIGINT, Link::Target::process_group);
+  // The kernel passes it on to the processes that this execution started.
+  if (job_->stage == Stage::running) link_->signal(SIGINT, Link::Target::main_process);
 }
 
 void Executor::finish(std::optional<std::string> error, bool is_printed) {

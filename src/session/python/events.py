@@ -10,9 +10,19 @@ MESSAGE_CHARACTERS = 2000
 channel = -1  # The packet socket.
 
 
+class UsageError(Exception):
+    """Code asked for something that only IPython has. Its one line is the whole report."""
+
+
 def send(event: str, **fields: object) -> None:
     text = json.dumps({"event": event, **fields}, ensure_ascii=False, separators=(",", ":"))
-    os.write(channel, text.encode("utf-8", "replace"))
+    if channel >= 0:
+        os.write(channel, text.encode("utf-8", "replace"))
+
+
+def note(text: str) -> None:
+    """A line from sidecard itself, in the standard error."""
+    os.write(2, f"[sidecard] {text}\n".encode("utf-8", "replace"))
 
 
 def shorten(text: str, limit: int) -> str:

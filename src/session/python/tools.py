@@ -41,40 +41,54 @@ class RecordedCall:
         )
 
 
-def make_tool(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    import inspect
+class Tool:
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        import inspect
 
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # Some functions of C extensions have none.
-        signature = inspect.signature(lambda *args, **kwargs: None)
-
-    def record(args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall:
+        self.name = name
+        self.function = function
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.summary = (inspect.getdoc(function) or "").split("\n\n")[0]
         try:
-            return RecordedCall(name, dict(signature.bind(*args, **kwargs).arguments))
+            self.signature = inspect.signature(function)
+        except ValueError:  # Some functions of C extensions have none.
+            self.signature = inspect.signature(lambda *args, **kwargs: None)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        from .workers import Portable
+
+        return Portable(Tool), (self.name, self.function)
+
+    def describe(self) -> dict[str, str]:
+        signature = f"{'async ' if self.is_async else ''}{self.name}{self.signature}"
+        return {
+            "signature": shorten(signature, MESSAGE_CHARACTERS),
+            "summary": shorten(self.summary, MESSAGE_CHARACTERS),
+        }
+
+    def record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall:
+        try:
+            return RecordedCall(self.name, dict(self.signature.bind(*args, **kwargs).arguments))
         except TypeError:  # The call itself is about to say what is wrong.
-            return RecordedCall(name, {"args": args, "kwargs": kwargs})
+            return RecordedCall(self.name, {"args": args, "kwargs": kwargs})
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with record(args, kwargs) as call:
-            call.result = function(*args, **kwargs)
-        return call.result
+    def as_function(self) -> Callable[..., Any]:
+        """It uses no global, so a pickler that copies it for a worker needs only __reduce__()."""
 
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        with record(args, kwargs) as call:
-            call.result = await function(*args, **kwargs)
-        return call.result
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with self.record(args, kwargs) as call:
+                call.result = self.function(*args, **kwargs)
+            return call.result
 
-    is_async = inspect.iscoroutinefunction(function)
-    tool: Callable[..., Any] = awaited if is_async else plain
-    functools.update_wrapper(tool, function)
-    tool.__module__, tool.__qualname__ = "__main__", name  # Where pickle finds it, for multiprocessing.
-    send(
-        "tool",
-        signature=shorten(f"{'async ' if is_async else ''}{name}{signature}", MESSAGE_CHARACTERS),
-        summary=shorten((inspect.getdoc(function) or "").split("\n\n")[0], MESSAGE_CHARACTERS),
-    )
-    return tool
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            with self.record(args, kwargs) as call:
+                call.result = await self.function(*args, **kwargs)
+            return call.result
+
+        wrapper: Callable[..., Any] = awaited if self.is_async else plain
+        functools.update_wrapper(wrapper, self.function)
+        wrapper.__module__, wrapper.__qualname__ = "__main__", self.name  # Where pickle finds it.
+        return wrapper
 
 
 def public_functions(module: types.ModuleType) -> Iterator[tuple[str, Callable[..., Any]]]:
@@ -88,11 +102,11 @@ def public_functions(module: types.ModuleType) -> Iterator[tuple[str, Callable[.
             yield name, value
 
 
-def load_tools(modules: list[str]) -> dict[str, Callable[..., Any]]:
+def load_tools(modules: list[str]) -> list[Tool]:
     found: dict[str, tuple[str, Callable[..., Any]]] = {}
     for module in modules:
         for name, function in public_functions(importlib.import_module(module)):
             owner, first = found.setdefault(name, (module, function))
             if first is not function:
                 raise ImportError(f"{owner} and {module} both have a tool named {name}; rename one")
-    return {name: make_tool(name, function) for name, (_, function) in found.items()}
+    return [Tool(name, function) for name, (_, function) in found.items()]

@@ -38,7 +38,8 @@ TEST_F(Kernel, SurvivesWhatCodeRaises) {
   EXPECT_THAT(field(failed, "stderr"),
               AllOf(HasSubstr("line 3"), HasSubstr("1 / 0"), Not(HasSubstr("kernel"))));
 
-  EXPECT_THAT(field(client.execute("x = 2\n)"), "error"), HasSubstr("SyntaxError"));
+  EXPECT_THAT(field(client.execute("x = 2\n)"), "stderr"),
+              AllOf(HasSubstr("SyntaxError"), Not(HasSubstr("another exception"))));
   EXPECT_THAT(field(client.execute("input()"), "error"), HasSubstr("EOFError"));
   EXPECT_THAT(field(client.execute("def f(): f()\nf()"), "error"), HasSubstr("RecursionError"));
   EXPECT_EQ(client.execute("exit(3)")["error"], "SystemExit: 3");
@@ -100,6 +101,20 @@ TEST_F(Kernel, EvalTakesAFileAndPrintsPlainText) {
   EXPECT_EQ(sh(session("cat note")), "kept");
   EXPECT_TRUE(failed_with(run("sidecard eval lab /missing.py"), "/missing.py"));
   EXPECT_TRUE(failed_with(run("sidecard eval lab </dev/zero"), "limit"));
+}
+
+TEST_F(Kernel, EvalNamesTheFileOfAnImageAndNeedsNoPackageForIt) {
+  start();
+  const Outcome outcome = run("sidecard eval lab", R"py(
+class Picture:
+    def __init__(self, side): self.side = side.to_bytes(4, "big")
+    def _repr_png_(self): return b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + self.side * 2
+display(Picture(10), Picture(5000)))py");
+  ASSERT_TRUE(succeeded(outcome));
+  EXPECT_THAT(outcome.err,
+              AllOf(HasSubstr("figure-2.png is saved but not attached"), HasSubstr("needs Pillow")));
+  const std::string path = run("sed -n 's/.*image: //p' | head -n 1", outcome.err).out;
+  EXPECT_EQ(sh("head -c 4 " + path), "\x89PNG");
 }
 
 TEST_F(KernelOnPython38, RunsCodeAndTools) {

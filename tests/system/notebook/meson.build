@@ -1,0 +1,4 @@
+sources = files(
+  '../sessions/session_test.cpp',
+  'corpus_test.cpp',
+)
