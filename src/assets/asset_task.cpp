@@ -1,6 +1,5 @@
 #include "assets/asset_task.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "assets/download.h"
 #include "assets/local.h"
 #include "assets/part_file.h"
+#include "assets/versions.h"
 #include "base/disk.h"
 
 namespace sidecard::assets {
@@ -24,33 +24,19 @@ bool lies_within(const std::string& path, const Tree& tree) {
          lies_within(parent_of(path), tree);
 }
 
-// A plain rename cannot replace a folder that has content.
-Result<> move_into_place(const std::string& draft, const std::string& path) {
-  if (rename(draft.c_str(), path.c_str()) == 0) return {};
-  if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR)
-    return fail_to_write(path);
-  if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
-    return remove_tree(draft);
-  }
-  // NFS cannot exchange, so there the destination is missing for a moment.
-  const std::string aside = draft + "-old";
-  TRY(remove_tree(aside));
-  if (rename(path.c_str(), aside.c_str()) < 0 || rename(draft.c_str(), path.c_str()) < 0) {
-    return fail_to_write(path);
-  }
-  return remove_tree(aside);
-}
-
 }  // namespace
 
 Result<> AssetTask::check() {
   tally_.phase = Tally::Phase::checking;
   if (is_local(asset_.spec)) list_original();
   if (access(asset_.path.c_str(), F_OK) == 0) TRY(examine());
-  if (present_ && present_->satisfies(asset_.spec, original_signature_)) return settle(*present_);
+  if (present_ && present_->satisfies(asset_.spec, original_signature_))
+    return settle(destination(), *present_);
+  if (!holds_foreign_files_ && TRY(take_spare())) return {};
   if (!context_.order.may_fetch) return settle_without_fetching();
-  if (context_.read_only) return Failed(*context_.read_only);
   if (!original_) return Failed(original_.error());
+  if (context_.order.only_looks) return foresee();
+  if (context_.read_only) return Failed(*context_.read_only);
   tally_.done = 0;
   tally_.total = is_local(asset_.spec) ? original_->bytes() : asset_.spec.size_hint_mb.value_or(0) << 20;
   tally_.phase = Tally::Phase::waiting;
@@ -69,7 +55,7 @@ void AssetTask::list_original() {
 
 Result<> AssetTask::examine() {
   const Tree present = TRY(list_tree(asset_.path));
-  const std::optional<Record> known = context_.ledger.find(asset_.spec.destination);
+  const std::optional<Record> known = context_.ledger.find(destination());
   const bool unchanged = known && known->signature == present.signature() && !context_.order.verify;
   const std::string digest = unchanged ? known->digest : TRY(hash_tree(present, tally_));
   const bool was_fetched = known && known->fetched && !(present.is_folder() && was_a_file(*known));
@@ -77,11 +63,12 @@ Result<> AssetTask::examine() {
   if (known && known->digest == digest) {
     present_ = known;
   } else {
-    present_ = record_for(digest, false);
+    present_ = record_for(digest, was_fetched);
+    if (was_fetched) present_->original = known->original;
     // Without a checksum, a file that someone else put there is taken at their word, unless its source
     // is at hand to compare.
     const bool trusted = !was_fetched && (is_local(asset_.spec) ? !original_ : !present.is_folder());
-    if (!trusted) present_->source = fingerprint("");
+    if (!trusted) present_->source = unknown_source();
     if (trusted && !asset_.spec.checksum) {
       context_.report({.note = fmt::format("asset {}: using the {} that is there; delete it to fetch it anew",
                                            asset_.spec.name, asset_.path)});
@@ -92,7 +79,9 @@ Result<> AssetTask::examine() {
     }
   }
   present_->signature = present.signature();
-  return {};
+  // If it has to make way, its record goes with it.
+  const bool is_news = !known || known->signature != present_->signature || known->digest != digest;
+  return is_news && !context_.read_only ? context_.ledger.add(destination(), *present_) : Result<>();
 }
 
 // Records do not say so, but only a local folder gives a folder.
@@ -100,13 +89,43 @@ bool AssetTask::was_a_file(const Record& record) const {
   return record.original.empty() || (record.original == original_signature_ && !original_->is_folder());
 }
 
+// Returns whether one will do.
+Result<bool> AssetTask::take_spare() {
+  using Standing = Record::Standing;
+  const std::optional<Record> last = context_.ledger.find(destination());
+  // Deleting a file asks for what its source serves now, not for what that served before.
+  const bool wants_fresh =
+      !asset_.spec.checksum && !is_local(asset_.spec) && last && last->source == source_identity(asset_.spec);
+  for (auto& [place, record] : context_.ledger.spares_of(asset_.spec.destination)) {
+    if (!record.satisfies(asset_.spec, original_signature_) ||
+        (wants_fresh && record.standing != Standing::prepared))
+      continue;
+    const Result<Tree> spare = list_tree(spare_path(asset_.path, place.spare));
+    if (!spare) continue;
+    const bool unchanged = spare->signature() == record.signature && !context_.order.verify;
+    if (!unchanged && TRY(hash_tree(*spare, tally_)) != record.digest) continue;
+    record.signature = spare->signature();
+    if (record.standing == Standing::rejected) record.standing = Standing::prepared;
+    TRY(settle(place, record));
+    return true;
+  }
+  return false;
+}
+
+Result<> AssetTask::foresee() {
+  std::string digest = asset_.spec.checksum.value_or("");
+  if (digest.empty() && is_local(asset_.spec)) digest = TRY(hash_tree(*original_, tally_));
+  const bool stays = present_ && present_->digest == digest;
+  settle_unrecorded({asset_.spec.destination, stays ? "" : "0"}, std::move(digest));
+  return {};
+}
+
 Result<> AssetTask::settle_without_fetching() {
   constexpr const char* advice = "and auto_provision is false; fetch it with `sidecard warm`";
   if (!present_) return fail("{} is missing, {}", asset_.path, advice);
   if (asset_.spec.checksum) return fail("{}, {}", mismatch(asset_.path, present_->digest), advice);
   context_.report({.warning = fmt::format("asset {} differs from its source, {}", asset_.spec.name, advice)});
-  digest_ = present_->digest;
-  tally_.phase = Tally::Phase::finished;
+  settle_unrecorded(destination(), present_->digest);
   return {};
 }
 
@@ -134,10 +153,11 @@ Result<> AssetTask::fetch(Network& network) {
     outcome = Failed(digest.error());
   } else if (asset_.spec.checksum && *asset_.spec.checksum != *digest) {
     outcome = fail("{}; nothing was replaced", mismatch("the source", *digest));
+    TRY(reject_draft(*digest));
   } else if (present_ && present_->digest == *digest) {
     Record record = record_for(*digest, !holds_foreign_files_);
     record.signature = present_->signature;
-    outcome = settle(std::move(record));
+    outcome = settle(destination(), std::move(record));
   } else if (holds_foreign_files_) {
     outcome = refuse_folder();
   } else {
@@ -161,26 +181,61 @@ Result<std::string> AssetTask::copy_original(const std::string& draft) {
   return copy_tree(*original_, draft, tally_);
 }
 
-// The first record has no signature. If we die before the second, the next run hashes what it finds there
-// and knows it for the old content or the new.
 Result<> AssetTask::install() {
   Record record = record_for(draft_digest_, true);
-  TRY(context_.ledger.add(asset_.spec.destination, record));
-  TRY(move_into_place(draft_path(asset_.path), asset_.path));
-  record.signature = TRY(list_tree(asset_.path)).signature();
-  return settle(std::move(record));
-}
-
-Result<> AssetTask::settle(Record record) {
-  if (!context_.read_only) TRY(context_.ledger.add(asset_.spec.destination, record));
-  digest_ = std::move(record.digest);
-  tally_.total = tally_.done.load();
-  tally_.phase = Tally::Phase::finished;
+  if (present_ || !context_.order.fills_vacancies) record.standing = Record::Standing::prepared;
+  settle_unrecorded(TRY(store_draft(std::move(record))), draft_digest_);
   return {};
 }
 
+// It may be the checksum that is wrong, and then the corrected one finds this.
+Result<> AssetTask::reject_draft(const std::string& digest) {
+  if (is_local(asset_.spec) || (present_ && present_->digest == digest)) return {};
+  Record record = record_for(digest, true);
+  record.standing = Record::Standing::rejected;
+  TRY(flush({draft_path(asset_.path)}));
+  TRY(store_draft(std::move(record)));
+  return {};
+}
+
+// The first record has no signature. If we die before the second, the next run hashes what it finds there.
+Result<Place> AssetTask::store_draft(Record record) {
+  const Ledger& ledger = context_.ledger;
+  for (const auto& [spare, earlier] : ledger.spares_of(asset_.spec.destination)) {
+    if (earlier.source != record.source || earlier.standing == Record::Standing::replaced) continue;
+    // Only the latest try at a source is kept, unless a reload has put an earlier one to use meanwhile.
+    const Fd lock = TRY(lock_versions(context_.order.cache_dir));
+    if (signature_of(spare_path(asset_.path, spare.spare)) == earlier.signature)
+      TRY(discard_spare(ledger, spare, asset_.path));
+  }
+  Place place = destination();
+  if (record.standing != Record::Standing::in_place) place.spare = std::to_string(wall_clock_usec());
+  const std::string path = place.spare.empty() ? asset_.path : spare_path(asset_.path, place.spare);
+  TRY(ledger.add(place, record));
+  if (rename(draft_path(asset_.path).c_str(), path.c_str()) < 0) return fail_to_write(path);
+  record.signature = TRY(list_tree(path)).signature();
+  TRY(ledger.add(place, record));
+  return place;
+}
+
+Result<> AssetTask::settle(Place place, Record record) {
+  if (!context_.read_only) TRY(context_.ledger.add(place, record));
+  settle_unrecorded(std::move(place), std::move(record.digest));
+  return {};
+}
+
+void AssetTask::settle_unrecorded(Place place, std::string digest) {
+  settled_ = true;
+  place_ = std::move(place);
+  digest_ = std::move(digest);
+  tally_.total = tally_.done.load();
+  tally_.phase = Tally::Phase::finished;
+}
+
 Record AssetTask::record_for(std::string digest, bool fetched) const {
-  return {std::move(digest), "", source_identity(asset_.spec), original_signature_, fetched};
+  return {std::move(digest),    "",      source_identity(asset_.spec),
+          original_signature_,  fetched, Record::Standing::in_place,
+          context_.order.server};
 }
 
 std::string AssetTask::mismatch(const std::string& subject, const std::string& digest) const {

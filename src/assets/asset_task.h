@@ -7,7 +7,8 @@
 
 namespace sidecard::assets {
 
-// Brings one asset up to date, in steps.
+// Finds or fetches the version that one asset asks for, in steps. It never replaces what is at the
+// destination.
 class AssetTask {
  public:
   struct Context {
@@ -20,14 +21,15 @@ class AssetTask {
   AssetTask(const Context& context, const OrderedAsset& asset, Tally& tally)
       : context_(context), asset_(asset), tally_(tally) {}
 
-  // Examines what is at the destination, and settles for it if it will do.
+  // Examines what is at the destination and beside it, and settles for what will do.
   Result<> check();
   // Unless it is settled: fills the draft and verifies it. If that is what is there already, it settles.
   Result<> fetch(Network& network);
   // Unless it is settled, and once the draft is durable.
   Result<> install();
 
-  [[nodiscard]] bool settled() const { return !digest_.empty(); }
+  [[nodiscard]] bool settled() const { return settled_; }
+  [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] const std::string& digest() const { return digest_; }
   [[nodiscard]] const OrderedAsset& asset() const { return asset_; }
   [[nodiscard]] uint64_t size() const { return tally_.done; }  // Of the draft, once it is fetched.
@@ -41,7 +43,13 @@ class AssetTask {
   Result<> settle_without_fetching();
   Result<std::string> copy_original(const std::string& draft);
 
-  Result<> settle(Record record);
+  Result<bool> take_spare();
+  Result<> foresee();
+  Result<Place> store_draft(Record record);
+  Result<> reject_draft(const std::string& digest);
+  Result<> settle(Place place, Record record);
+  void settle_unrecorded(Place place, std::string digest);
+  [[nodiscard]] Place destination() const { return {asset_.spec.destination}; }
   [[nodiscard]] Record record_for(std::string digest, bool fetched) const;
   [[nodiscard]] std::string mismatch(const std::string& subject, const std::string& digest) const;
 
@@ -53,6 +61,8 @@ class AssetTask {
   std::optional<Record> present_;  // What is at the destination.
   bool holds_foreign_files_ = false;
   std::string draft_digest_;
+  bool settled_ = false;
+  Place place_;
   std::string digest_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/quantity.h"
@@ -10,13 +11,18 @@ namespace sidecard::assets {
 namespace {
 
 // All of a job's downloads share this many blocks: sixteen ranges in flight, and some to spare.
-constexpr uint64_t most_kept_blocks = 160;
+uint64_t most_kept_blocks = 160;
 std::atomic<uint64_t> kept_blocks = 0;
 std::atomic<uint64_t> live_hashers = 0;
 
 constexpr Duration idle_tick = 50ms;
 
 }  // namespace
+
+void fit_hashers_into(uint64_t memory) {
+  // The rest goes to the blocks that are filling, the sockets' buffers and the libraries.
+  most_kept_blocks = std::clamp<uint64_t>(memory / 4 / block_size, 1, most_kept_blocks);
+}
 
 BlockHasher::BlockHasher(int file, std::vector<bool> stored) : file_(file), stored_(std::move(stored)) {
   ++live_hashers;
@@ -30,7 +36,7 @@ BlockHasher::~BlockHasher() {
 }
 
 bool BlockHasher::in_window(uint64_t index) const {
-  return index < next_ + most_kept_blocks / live_hashers;
+  return index < next_ + std::max<uint64_t>(most_kept_blocks / live_hashers, 1);
 }
 
 void BlockHasher::wait_for_room(uint64_t index) {

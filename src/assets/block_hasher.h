@@ -13,6 +13,9 @@
 
 namespace sidecard::assets {
 
+// Shrinks the window below, so that a job stays within this much memory. Call it before any hasher exists.
+void fit_hashers_into(uint64_t memory);
+
 // Hashes a file while its blocks arrive in any order. A block within a window ahead of the hash waits in
 // memory; any other is read back from the file, so that one slow connection never holds up the rest.
 class BlockHasher {

@@ -4,12 +4,13 @@
 #include <thread>
 
 #include "assets/asset_task.h"
+#include "assets/block_hasher.h"
 #include "assets/installer.h"
+#include "assets/layout.h"
 #include "assets/sha256.h"
 #include "base/disk.h"
 #include "base/text.h"
 #include "base/threads.h"
-#include "config/cache_layout.h"
 
 namespace sidecard::assets {
 namespace {
@@ -31,15 +32,6 @@ bool for_each_task(const Tasks& tasks, const Reporter& report,
     return done;
   };
   return for_each_index(tasks.size(), assets_at_once, step_at).has_value();
-}
-
-Result<Fd> lock_cache(const std::string& cache_dir, const Reporter& report) {
-  const std::string state = fmt::format("{}/{}", cache_dir, config::state_folder_name);
-  TRY(make_writable_folder(cache_dir));
-  TRY(make_writable_folder(state));
-  return wait_for_lock(state + "/.assets-lock", [&] {
-    report({.note = "waiting for another fetch into " + cache_dir, .activity = "waiting for another fetch"});
-  });
 }
 
 std::map<std::string, Tasks> by_folder(const Tasks& tasks) {
@@ -65,19 +57,18 @@ Result<> make_room(const std::map<std::string, Tasks>& folders) {
 class Fetcher {
  public:
   Fetcher(const FetchOrder& order, const Reporter& report)
-      : order_(order),
-        report_(report),
-        lock_(lock_cache(order.cache_dir, report)),
-        ledger_(order.cache_dir),
-        context_{order, report, ledger_},
-        tallies_(order.assets.size()) {}
+      : order_(order), report_(report), context_{order, report, ledger_}, tallies_(order.assets.size()) {}
 
   // False if a task has reported an error.
   Result<bool> run() {
     TRY(load_sha256());
+    if (order_.memory_max) fit_hashers_into(*order_.memory_max);
     // A cache that was filled beforehand may be read-only.
-    const Result<> writable = lock_ ? ledger_.open_for_writing() : Failed(lock_.error());
-    if (!writable) context_.read_only = writable.error();
+    const Result<> writable = order_.only_looks ? fail("only looking") : open_ledger();
+    if (!writable) {
+      context_.read_only = writable.error();
+      ledger_ = Ledger(order_.cache_dir);
+    }
     tasks_.reserve(order_.assets.size());
     Tasks open;
     for (const OrderedAsset& asset : order_.assets) {
@@ -93,11 +84,21 @@ class Fetcher {
 
   [[nodiscard]] Versions versions() const {
     Versions versions;
-    for (const AssetTask& task : tasks_) versions[task.asset().spec.destination] = task.digest();
+    for (const AssetTask& task : tasks_) versions[task.place().key()] = task.digest();
     return versions;
   }
 
  private:
+  Result<> open_ledger() {
+    lock_ = TRY(lock_fetching(order_.cache_dir, [this] {
+      report_({.note = "waiting for another fetch into " + order_.cache_dir,
+               .activity = "waiting for another fetch"});
+    }));
+    const Fd versions = TRY(lock_versions(order_.cache_dir));
+    ledger_ = Ledger(order_.cache_dir);
+    return ledger_.rewrite();
+  }
+
   Result<bool> fetch(const Tasks& open) {
     const std::map<std::string, Tasks> folders = by_folder(open);
     TRY(make_room(folders));
@@ -134,8 +135,8 @@ class Fetcher {
 
   const FetchOrder& order_;
   const Reporter& report_;
-  Result<Fd> lock_;
-  Ledger ledger_;  // Read once the lock is held.
+  Fd lock_;
+  Ledger ledger_;
   AssetTask::Context context_;
   std::vector<Tally> tallies_;
   std::vector<AssetTask> tasks_;

@@ -10,6 +10,7 @@ sources = files(
   'exchange.cpp',
   'fetch.cpp',
   'installer.cpp',
+  'layout.cpp',
   'ledger.cpp',
   'local.cpp',
   'order.cpp',
@@ -22,5 +23,6 @@ sources = files(
   'tally.cpp',
   'tokens.cpp',
   'tree.cpp',
+  'versions.cpp',
 )
 uses = [crypto_headers, curl_headers]

@@ -10,7 +10,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AssetSpec, name, source, destination, size_hi
 namespace sidecard::assets {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OrderedAsset, spec, path, token, token_problem)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FetchOrder, cache_dir, assets, may_fetch, verify)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FetchOrder, cache_dir, assets, may_fetch, verify, fills_vacancies,
+                                   only_looks, memory_max, server)
 
 std::string encode(const FetchOrder& order) {
   return to_cbor(order);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,11 @@ struct FetchOrder {
   std::vector<OrderedAsset> assets;
   bool may_fetch = true;
   bool verify = false;
+  bool fills_vacancies =
+      false;                // A version goes straight to a destination where nothing is. Others are spares.
+  bool only_looks = false;  // Nothing is written. A version that only a download could tell is empty.
+  std::optional<uint64_t> memory_max;
+  std::string server;
 };
 
 std::string encode(const FetchOrder& order);

@@ -26,13 +26,6 @@ std::string map_header(uint64_t size, const std::string& version) {
 
 }  // namespace
 
-std::string draft_path(const std::string& destination) {
-  constexpr size_t longest_name = 200;
-  const std::string name = name_of(destination);
-  return fmt::format("{}/.{}.sidecard-part", parent_of(destination),
-                     name.size() <= longest_name ? name : fingerprint(name));
-}
-
 bool can_resume(const std::string& draft) {
   return access(map_path(draft).c_str(), F_OK) == 0;
 }

@@ -5,13 +5,10 @@
 #include <thread>
 
 #include "assets/block_writer.h"
+#include "assets/layout.h"
 #include "base/fd.h"
 
 namespace sidecard::assets {
-
-// Where content grows until it is whole and verified: hidden, and next to its destination, since a rename
-// cannot cross file systems.
-std::string draft_path(const std::string& destination);
 
 bool can_resume(const std::string& draft);
 

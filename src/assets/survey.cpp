@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <unordered_map>
 
@@ -39,27 +40,21 @@ class LinkResolver {
   std::unordered_map<std::string, std::string> known_;
 };
 
-// Paths of which none may be another or lie below another.
-class Claims {
- public:
-  // Returns who else has it.
-  std::optional<std::string> claim(const std::string& path, std::string owner) {
-    const std::string key = path + "/";
-    const auto next = owners_.lower_bound(key);
-    if (next != owners_.end() && next->first.starts_with(key)) return next->second;
-    if (next != owners_.begin() && key.starts_with(std::prev(next)->first)) return std::prev(next)->second;
-    owners_.emplace_hint(next, key, std::move(owner));
-    return std::nullopt;
-  }
+bool is_in_place(const OrderedAsset& asset, const Record& record, size_t& budget) {
+  const Result<Tree> present = list_tree(asset.path, budget);
+  if (!present || present->signature() != record.signature) return false;
+  if (asset.spec.checksum || !is_local(asset.spec)) return record.satisfies(asset.spec, "");
+  const Result<Tree> original = list_tree(asset.spec.source, budget);
+  if (!original && original.error().code == E2BIG) return false;
+  return record.satisfies(asset.spec, original ? original->signature() : "");
+}
 
- private:
-  std::map<std::string, std::string> owners_;
-};
+}  // namespace
 
 Result<std::vector<OrderedAsset>> place_assets(const std::vector<config::AssetSpec>& assets,
                                                const host::Site& site) {
   LinkResolver links;
-  Claims claims;
+  config::PathClaims claims;
   const std::string cache = TRY(links.resolve(site.cache_dir));
   claims.claim(cache + "/" + config::state_folder_name, "sidecard's own records");
   if (!site.build_dir.empty()) {
@@ -86,17 +81,6 @@ Result<std::vector<OrderedAsset>> place_assets(const std::vector<config::AssetSp
   return placed;
 }
 
-bool is_in_place(const OrderedAsset& asset, const Record& record, size_t& budget) {
-  const Result<Tree> present = list_tree(asset.path, budget);
-  if (!present || present->signature() != record.signature) return false;
-  if (asset.spec.checksum || !is_local(asset.spec)) return record.satisfies(asset.spec, "");
-  const Result<Tree> original = list_tree(asset.spec.source, budget);
-  if (!original && original.error().code == E2BIG) return false;
-  return record.satisfies(asset.spec, original ? original->signature() : "");
-}
-
-}  // namespace
-
 Result<Survey> survey_assets(const std::vector<config::AssetSpec>& assets, const host::Site& site,
                              bool verify) {
   Survey survey;
@@ -104,7 +88,12 @@ Result<Survey> survey_assets(const std::vector<config::AssetSpec>& assets, const
   const Ledger ledger(site.cache_dir);
   size_t budget = most_folder_entries;
   for (OrderedAsset& asset : TRY(place_assets(assets, site))) {
-    const std::optional<Record> record = ledger.find(asset.spec.destination);
+    const std::optional<Record> record = ledger.find({asset.spec.destination});
+    const auto is_replaced = [](const Ledger::Entry& spare) {
+      return spare.second.standing == Record::Standing::replaced;
+    };
+    if (std::ranges::any_of(ledger.spares_of(asset.spec.destination), is_replaced))
+      survey.with_old_versions.push_back(asset);
     if (!verify && record && is_in_place(asset, *record, budget)) {
       survey.in_place[asset.spec.destination] = record->digest;
     } else {

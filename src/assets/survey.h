@@ -9,10 +9,15 @@ namespace sidecard::assets {
 struct Survey {
   Versions in_place;
   std::vector<OrderedAsset> open;  // A job has to look at these. They have no token yet.
+  std::vector<OrderedAsset> with_old_versions;
 };
 
-// Refuses destinations that leave the cache folder or collide, and tells from the ledger and the files'
-// metadata which assets need no work. It only reads, and leaves large folders to a job.
+// Resolves the destinations, and refuses those that leave the cache folder or collide.
+Result<std::vector<OrderedAsset>> place_assets(const std::vector<config::AssetSpec>& assets,
+                                               const host::Site& site);
+
+// Places the assets, and tells from the ledger and the files' metadata which need no work. It only reads, and
+// leaves large folders to a job.
 Result<Survey> survey_assets(const std::vector<config::AssetSpec>& assets, const host::Site& site,
                              bool verify);
 

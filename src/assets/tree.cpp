@@ -80,4 +80,9 @@ Result<Tree> list_tree(const std::string& root) {
   return list_tree(root, budget);
 }
 
+std::string signature_of(const std::string& root) {
+  const Result<Tree> tree = list_tree(root);
+  return tree ? tree->signature() : "none";
+}
+
 }  // namespace sidecard::assets

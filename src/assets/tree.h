@@ -35,4 +35,7 @@ struct Tree {
 Result<Tree> list_tree(const std::string& root, size_t& budget);
 Result<Tree> list_tree(const std::string& root);
 
+// Of a tree that cannot be listed, one that no record has.
+std::string signature_of(const std::string& root);
+
 }  // namespace sidecard::assets

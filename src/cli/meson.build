@@ -12,6 +12,7 @@ sidecard = executable(
   'main.cpp',
   'mcp.cpp',
   'operate.cpp',
+  'prune.cpp',
   'reload.cpp',
   'remote.cpp',
   'run.cpp',

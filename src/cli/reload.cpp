@@ -8,9 +8,17 @@
 #include "cli/command.h"
 #include "cli/remote.h"
 #include "host/kernel_files.h"
+#include "status/json.h"
 
 namespace sidecard::cli {
 namespace {
+
+struct ReloadOptions {
+  std::string server;
+  bool dry_run = false;
+  bool json = false;
+  bool rebuild = false;
+};
 
 bool is_exec_reload_of(const std::string& server) {
   return host::cgroup_of(getpid()).ends_with(fmt::format("/sidecard@{}.service", server));
@@ -24,27 +32,46 @@ Result<int> reload_for_systemd(const std::string& server, const std::string& nam
   if (reply) return EXIT_SUCCESS;
   const Result<Json> status = call_supervisor(server, name, "Status", {}, Patience::brief);
   if (!status) return Failed(reply.error());
-  return status->at("state") == "stopping" ? EXIT_SUCCESS : EXIT_FAILURE;
+  return TRY(status::decode(*status)).state == status::ServerState::stopping ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-Result<int> reload_server(const std::string& server) {
+void print_changes(const Json& changes, const ReloadOptions& options) {
+  if (options.json) {
+    fmt::print("{}\n", to_text({{"changed", !changes.empty()}, {"changes", changes}}));
+  } else if (changes.empty()) {
+    fmt::print("{}\n", options.dry_run ? "a reload would change nothing" : "reloaded; nothing changed");
+  } else if (options.dry_run) {
+    fmt::print("a reload would make these changes:\n  {}\n", printable_lines(join(changes, "\n  ")));
+  } else {
+    fmt::print("{}\n", printable_lines(join(changes, "\n")));
+  }
+}
+
+Result<int> reload_server(const ReloadOptions& options) {
+  const std::string& server = options.server;
   const std::string name = TRY(server_name(server));
-  if (is_exec_reload_of(server)) return reload_for_systemd(server, name);
-  const Result<Json> reply = call_supervisor(server, name, "Reload", {}, Patience::unlimited);
+  // Methods of their own, since an older supervisor would ignore a parameter and simply reload.
+  const std::string method = options.dry_run ? "PreviewReload" : options.rebuild ? "Rebuild" : "Reload";
+  if (method == "Reload" && is_exec_reload_of(server)) return reload_for_systemd(server, name);
+  const Json parameters = options.dry_run ? Json{{"rebuild", options.rebuild}} : Json();
+  const Result<Json> reply = call_supervisor(server, name, method, parameters, Patience::unlimited);
   // It may be running under the name that the file gives it, which a broken file cannot tell us.
   if (!reply && reply.error().code == ENOENT) TRY(load_server(server));
   if (!reply) return Failed(reply.error());
-  const Json& changes = reply->at("changes");
-  fmt::print("{}\n", changes.empty() ? "reloaded; no sidecar changed" : printable_lines(join(changes, "\n")));
-  return 0;
+  print_changes(reply->at("changes"), options);
+  return EXIT_SUCCESS;
 }
 
 Command reload_command() {
-  auto server = std::make_shared<std::string>();
+  auto options = std::make_shared<ReloadOptions>();
   return {.name = "reload",
-          .summary = "Apply the changes in a server's configuration",
-          .arguments = {server_argument(*server)},
-          .run = [server] { return reload_server(*server); }};
+          .summary = "Apply the changes in a server's configuration, all of them or none",
+          .arguments = {server_argument(options->server),
+                        {"--dry-run", "Only say what would change", &options->dry_run},
+                        {"--json", "Print the changes as JSON", &options->json},
+                        {"--rebuild", "Build a new environment, even from an unchanged recipe",
+                         &options->rebuild}},
+          .run = [options] { return reload_server(*options); }};
 }
 
 const Registration reload_registration(43, reload_command);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "config/locate.h"
 #include "control/client.h"
@@ -29,7 +30,15 @@ Result<Json> call_supervisor(const std::string& server, const std::string& name,
   if (!client) return Failed(explain_absence(server, name, client.error()));
   const timeval limit{.tv_sec = 15};
   if (patience == Patience::brief) setsockopt(client->fd(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  return client->call("io.sidecard.Supervisor." + method, parameters);
+  using Replies = control::Client::Replies;
+  TRY(client->send("io.sidecard.Supervisor." + method, parameters,
+                   patience == Patience::brief ? Replies::one : Replies::several));
+  while (true) {
+    Json reply = TRY(client->receive());
+    const Json& awaited = member_of(reply, "waiting_for");
+    if (!awaited.is_string()) return reply;
+    log::info("waiting for " + awaited.get<std::string>());
+  }
 }
 
 Error explain_absence(const std::string& server, const std::string& name, Error error) {

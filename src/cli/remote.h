@@ -9,7 +9,7 @@ namespace sidecard::cli {
 
 enum class Patience {
   brief,     // A supervisor that does not answer within seconds is stuck.
-  unlimited  // The answer waits for a load.
+  unlimited  // The answer waits for a load. What it waits for is logged.
 };
 
 // In both, `server` is SERVER as it was typed, and `name` is what server_name() made of it.

@@ -5,8 +5,11 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "deployment/provisioner.h"
+#include "control/runtime_dir.h"
+#include "deployment/preparation.h"
+#include "environment/tidier.h"
 #include "host/backend.h"
+#include "host/fork.h"
 
 namespace sidecard::cli {
 namespace {
@@ -14,6 +17,7 @@ namespace {
 struct WarmOptions {
   std::string server;
   bool verify = false;
+  bool rebuild = false;
   bool no_systemd = false;
 };
 
@@ -25,45 +29,89 @@ std::string warm_summary(const config::ServerSpec& spec, const host::Site& site)
   return fmt::format("{} is warm: {}", spec.name, join(parts, " and "));
 }
 
-// The slice's limit is a running supervisor's to set: the file may hold a new one that is too small for
-// its sidecars. So each job gets the limit for itself. Without systemd, as in the build of an image,
-// the limit is for the host that will run the server.
-config::Limits job_limits(const config::ServerSpec& spec, const host::Backend& backend) {
-  return backend.has_units() ? config::Limits{.memory_max = spec.memory_max} : config::Limits{};
+// Only a server that is not running leaves its files to us. That is asked under the lock, which a supervisor
+// takes too before it moves any.
+Result<> change_files(const deployment::Deployment& planned,
+                      const std::function<Result<>(const deployment::CacheSwitch&)>& change) {
+  const control::OwnRuntimeDir server(planned.spec.name);
+  return host::run_as(planned.site.user, [&]() -> Result<> {
+    const auto cache = TRY(deployment::CacheSwitch::open(planned));
+    return server.is_running() ? Result<>() : change(cache);
+  });
 }
 
-Result<int> warm_server(const WarmOptions& options) {
-  const config::ServerSpec spec = TRY(load_server(options.server));
-  const host::Site site = TRY(host::resolve_site(spec));
-  TRY(host::create_homes(site));
-  const auto launcher =
-      TRY(host::Launcher::open({spec.name, fmt::format("warm-{}", getpid()), options.no_systemd}));
-  const config::Limits limits = job_limits(spec, launcher->backend());
-  TRY(launcher->backend().check(limits));
+Result<> put_in_place(const deployment::Prepared& prepared) {
+  std::vector<assets::OrderedAsset> unused = prepared.with_old_versions;
+  std::erase_if(unused, [&](const assets::OrderedAsset& asset) {
+    return std::ranges::any_of(prepared.deployment.spec.sidecars,
+                               [&](const auto& sidecar) { return sidecar.uses_asset(asset.spec.name); });
+  });
+  return change_files(prepared.deployment, [&](const deployment::CacheSwitch& cache) -> Result<> {
+    TRY(cache.undo());
+    if (const Result<> begun = cache.begin(prepared.staged); !begun) {
+      TRY(cache.undo());
+      return begun;
+    }
+    TRY(cache.commit());
+    return cache.discard_replaced(unused);
+  });
+}
 
-  Result<deployment::Provisioned> outcome;
-  const auto done = [&](Result<deployment::Provisioned> result) {
+// The error's code is ECANCELED if a signal has stopped it.
+Result<deployment::Prepared> prepare(host::Launcher& launcher, const deployment::Deployment& planned,
+                                     deployment::Preparation::Options options, int& stopped_by) {
+  Result<deployment::Prepared> outcome;
+  const auto done = [&](Result<deployment::Prepared> result) {
     outcome = std::move(result);
     quit_loop();
   };
-  const auto provisioner = deployment::Provisioner::start(
-      *launcher, spec, site, {.warm = true, .verify = options.verify, .limits = limits}, {.done = done});
-  int stopped_by = 0;
+  deployment::Preparation preparation(launcher, planned, options, {.done = done});
   std::vector<SignalWatch> signals;
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     signals.emplace_back(number, [&, number](const signalfd_siginfo&) {
       stopped_by = number;
-      provisioner->cancel();
+      preparation.cancel();
     });
   }
   run_loop();
+  return outcome;
+}
 
-  if (!outcome && outcome.error().code == ECANCELED) {
-    log::info(outcome.error().message);
+Result<int> warm_server(const WarmOptions& options) {
+  deployment::Deployment planned;
+  planned.spec = TRY(load_server(options.server));
+  const config::ServerSpec& spec = planned.spec;
+  const host::Site& site = planned.site = TRY(host::resolve_site(spec));
+  TRY(host::create_homes(site));
+  const auto launcher =
+      TRY(host::Launcher::open({spec.name, fmt::format("warm-{}", getpid()), options.no_systemd}));
+  if (launcher->backend().has_units()) TRY(launcher->backend().check({.memory_max = spec.memory_max}));
+  if (deployment::CacheSwitch::is_under_way(planned))
+    TRY(change_files(planned, &deployment::CacheSwitch::undo));
+
+  const control::OwnRuntimeDir server(spec.name);
+  int stopped_by = 0;
+  Result<deployment::Prepared> prepared = prepare(*launcher, planned,
+                                                  {.warm = true,
+                                                   .verify = options.verify,
+                                                   .rebuild = options.rebuild,
+                                                   .fills_vacancies = !server.is_running()},
+                                                  stopped_by);
+  if (!prepared && prepared.error().code == ECANCELED) {
+    log::info(prepared.error().message);
     return host::Outcome{.signal = stopped_by}.shell_status();
   }
-  TRY(std::move(outcome));
+  if (!prepared) return Failed(prepared.error());
+  const bool is_staged = !prepared->staged.empty();
+  if (is_staged) TRY(put_in_place(*prepared));
+  prepared->outgoing_lease.reset();
+  if (spec.environment && !environment::Generations(site.build_dir).unused().empty()) {
+    const Result<> removed =
+        host::run_as(site.user, [&site] { return environment::remove_unused(site.build_dir); });
+    if (!removed) log::warning(removed.error().message);
+  }
   log::info(warm_summary(spec, site));
+  if (is_staged && server.is_running()) log::info("what is new takes effect at the next reload or start");
   return EXIT_SUCCESS;
 }
 
@@ -73,6 +121,8 @@ Command warm_command() {
           .summary = "Build the environment and fetch the assets, and start no sidecar",
           .arguments = {server_argument(options->server),
                         {"--verify", "Hash the assets that are in place again", &options->verify},
+                        {"--rebuild", "Build a new environment, even from an unchanged recipe",
+                         &options->rebuild},
                         {"--no-systemd", "Use plain process groups instead of scopes", &options->no_systemd}},
           .run = [options] { return warm_server(*options); }};
 }

@@ -151,25 +151,19 @@ std::string environment_folder(const ServerSpec& server) {
   return server.build_dir->substr(server.build_dir->rfind('/') + 1);
 }
 
-// With a slash at the end of each path, all that is inside a folder sorts directly after it.
 void check_collisions(const std::vector<Field>& tables, const ServerSpec& server) {
-  const std::string environment = environment_folder(server) + "/";
-  std::multimap<std::string, Field> paths;
+  PathClaims claims;
+  if (const std::string environment = environment_folder(server); !environment.empty()) {
+    claims.claim(environment, fmt::format("the Python environment in {}; choose another folder",
+                                          in_quotes(environment + "/")));
+  }
   for (size_t i = 0; i < tables.size(); ++i) {
     const auto field = tables[i].find("destination");
-    if (field && field->is_sound()) paths.emplace(server.assets[i].destination + "/", *field);
-  }
-  auto outer = paths.end();
-  for (auto path = paths.begin(); path != paths.end(); ++path) {
-    if (path->first.starts_with(environment)) {
-      path->second.refuse("collides with the Python environment in {}; choose another folder",
-                          in_quotes(environment));
-    } else if (outer != paths.end() && path->first.starts_with(outer->first)) {
-      path->second.refuse("collides with the destination on line {}; give each asset a path of its own",
-                          outer->second.value().at.line);
-    } else {
-      outer = path;
-    }
+    if (!field || !field->is_sound()) continue;
+    const auto rival = claims.claim(
+        server.assets[i].destination,
+        fmt::format("the destination on line {}; give each asset a path of its own", field->value().at.line));
+    if (rival) field->refuse("collides with {}", *rival);
   }
 }
 

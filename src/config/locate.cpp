@@ -67,6 +67,12 @@ Result<std::string> locate(const std::string& server) {
   return failed;
 }
 
+Result<std::string> locate_or_place(const std::string& server) {
+  Result<std::string> file = locate(server);
+  if (file || file.error().code != ENOENT) return file;
+  return fmt::format("{}/{}.toml", search_folders().front(), server);
+}
+
 std::vector<std::string> configured_servers() {
   std::set<std::string> names;
   for (const std::string& folder : search_folders()) {

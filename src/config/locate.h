@@ -17,6 +17,9 @@ bool is_path(std::string_view server);
 // The file for SERVER: the path itself, or NAME.toml in ~/.config/sidecard (not for root) or /etc/sidecard.
 Result<std::string> locate(const std::string& server);
 
+// The same, or where the file belongs if there is none yet.
+Result<std::string> locate_or_place(const std::string& server);
+
 // The names of all configurations in those folders, sorted.
 std::vector<std::string> configured_servers();
 

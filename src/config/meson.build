@@ -1,5 +1,6 @@
 sources = files(
   'asset_keys.cpp',
+  'cache_layout.cpp',
   'document.cpp',
   'faults.cpp',
   'field.cpp',

@@ -65,14 +65,22 @@ Result<std::unique_ptr<RuntimeDir>> RuntimeDir::claim(const std::string& server)
                   server, whole.l_pid);
     }
     struct stat file{};
-    if (fstat(lock.get(), &file) == 0 && file.st_nlink > 0)
-      return std::make_unique<RuntimeDir>(path, std::move(lock));
+    if (fstat(lock.get(), &file) < 0 || file.st_nlink == 0) continue;
+    auto claimed = std::make_unique<RuntimeDir>(path, std::move(lock));
+    unlink(claimed->deployment().c_str());  // Of a supervisor that was killed.
+    return claimed;
   }
 }
 
 RuntimeDir::~RuntimeDir() {
-  for (const auto& file : {socket(), server_config(), path_ + "/lock"}) unlink(file.c_str());
+  for (const auto& file : {socket(), server_config(), deployment(), path_ + "/lock"}) unlink(file.c_str());
   rmdir(path_.c_str());
+}
+
+OwnRuntimeDir::OwnRuntimeDir(const std::string& server) : path(own_root() + "/" + server) {}
+
+bool OwnRuntimeDir::is_running() const {
+  return is_bound(path + "/control");
 }
 
 std::vector<std::string> socket_paths(const std::string& server) {

@@ -21,6 +21,7 @@ class RuntimeDir {
 
   [[nodiscard]] std::string socket() const { return path_ + "/control"; }
   [[nodiscard]] std::string server_config() const { return path_ + "/server-config.json"; }
+  [[nodiscard]] std::string deployment() const { return path_ + "/deployment"; }
   [[nodiscard]] std::string limit_marker() const { return path_ + "/slice-limited"; }
 
  private:
@@ -30,6 +31,16 @@ class RuntimeDir {
 
 // Where the server's control socket may be: the caller's own servers come first.
 std::vector<std::string> socket_paths(const std::string& server);
+
+// The folder of a server that this process's user runs, or may.
+struct OwnRuntimeDir {
+  explicit OwnRuntimeDir(const std::string& server);
+
+  [[nodiscard]] bool is_running() const;
+  [[nodiscard]] std::string deployment() const { return path + "/deployment"; }
+
+  std::string path;
+};
 
 // The servers that run. The folder that a killed supervisor has left does not count.
 std::vector<std::string> servers_with_runtime_dir();

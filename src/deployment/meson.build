@@ -1,3 +1,10 @@
 sources = files(
-  'provisioner.cpp',
+  'cache_switch.cpp',
+  'changes.cpp',
+  'host_check.cpp',
+  'plan.cpp',
+  'preparation.cpp',
+  'prune.cpp',
+  'rollout.cpp',
+  'stored.cpp',
 )

@@ -56,7 +56,7 @@ class Builder {
   }
 
   Result<> install_with_pip() {
-    const std::string python = TRY(require_tool({"python3"}, "install the python3-venv or python3 package"));
+    const std::string python = TRY(find_builder(spec_.type));
     TRY(run("python3 -m venv", {python, "-m", "venv", prefix_}));
     if (!has_dependencies()) return {};
     activate(variables_, spec_.type, prefix_);
@@ -66,7 +66,7 @@ class Builder {
   }
 
   Result<> install_with_uv() {
-    const std::string uv = TRY(require_tool({"uv"}, "install it from https://docs.astral.sh/uv/"));
+    const std::string uv = TRY(find_builder(spec_.type));
     const std::string python = prefix_ + "/bin/python";
     TRY(run("uv venv", {uv, "venv", "--no-project", prefix_}));
     // The environment has no pip of its own, so a command's `pip install` finds the system's.
@@ -79,8 +79,7 @@ class Builder {
   }
 
   Result<> install_with_conda() {
-    const std::string tool = TRY(require_tool({"micromamba", "mamba", "conda"},
-                                              "install micromamba from https://mamba.readthedocs.io/"));
+    const std::string tool = TRY(find_builder(spec_.type));
     const std::string step = name_of(tool) + " create";
     if (!has_dependencies()) return run(step, {tool, "create", "--yes", "--prefix", prefix_, "python"});
     const std::string file = TRY(dependency_file(is_conda_yaml(spec_) ? ".yml" : ".txt"));
@@ -151,18 +150,25 @@ void tidy(const Generations& generations, const jobs::Reporter& report) {
 Result<> build_if_needed(const BuildOrder& order, const jobs::Reporter& report, Builder& builder) {
   const Generations generations(order.build_dir);
   const std::string recipe = recipe_of(order.spec);
-  TRY(generations.prepare());
+  TRY(generations.make_folders());
   const Fd lock = TRY(wait_for_lock(generations.lock_path(), [&] {
     report({.note = "waiting for another build of the environment", .activity = "waiting for another build"});
   }));
   tidy(generations, report);
-  if (!TRY(generations.find(recipe)).needs_build()) return {};
+  const FoundEnvironment::State before = TRY(generations.find(recipe)).state;
+  if (before == FoundEnvironment::State::foreign ||
+      (before == FoundEnvironment::State::current && !order.rebuild))
+    return {};
 
   report({.note = fmt::format("building the {} environment", to_string(order.spec.type))});
   const Instant began = monotonic_now();
   const std::string generation = TRY(generations.begin());
   Result<> built = builder.build(generation);
-  if (built) built = generations.publish(generation, recipe);
+  if (built) built = generations.finish(generation, recipe);
+  if (built && order.fills_vacancy && before == FoundEnvironment::State::missing) {
+    built = generations.link(generation);
+    if (built) built = Generations::mark(generation, Generations::Mark::none);
+  }
   tidy(generations, report);
   if (built) report({.note = "built the environment in " + format_duration(monotonic_now() - began)});
   return built;
@@ -170,13 +176,15 @@ Result<> build_if_needed(const BuildOrder& order, const jobs::Reporter& report, 
 
 }  // namespace
 
+Result<std::string> find_builder(EnvironmentType type) {
+  if (type == EnvironmentType::pip)
+    return require_tool({"python3"}, "install the python3-venv or python3 package");
+  if (type == EnvironmentType::uv) return require_tool({"uv"}, "install it from https://docs.astral.sh/uv/");
+  return require_tool({"micromamba", "mamba", "conda"},
+                      "install micromamba from https://mamba.readthedocs.io/");
+}
+
 void build_environment(const BuildOrder& order, const jobs::Reporter& report) {
-  if (order.tidy_only) {
-    // Whoever holds the lock tidies up too.
-    const Generations generations(order.build_dir);
-    if (const Result<Fd> lock = try_lock(generations.lock_path()); lock && *lock) tidy(generations, report);
-    return;
-  }
   Builder builder(order.spec, report);
   if (const Result<> built = build_if_needed(order, report, builder); !built) {
     report({.error = built.error().within("cannot build the environment"),

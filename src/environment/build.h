@@ -5,7 +5,10 @@
 
 namespace sidecard::environment {
 
-// Builds a new generation unless the one in place will do, and removes those that are unused. It blocks.
+// The path of the program that builds such an environment.
+Result<std::string> find_builder(config::EnvironmentType type);
+
+// Builds a new generation unless there is one that will do, and removes those that are unused. It blocks.
 // A failure is reported last.
 void build_environment(const BuildOrder& order, const jobs::Reporter& report);
 

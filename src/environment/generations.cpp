@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/disk.h"
@@ -25,20 +26,19 @@ bool lock_recipe(const Fd& recipe, short type) {
   return fcntl(recipe.get(), F_OFD_SETLK, &whole) == 0;
 }
 
-bool is_leased(const std::string& generation) {
-  const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW);
-  struct flock whole{.l_type = F_WRLCK};
-  return recipe && fcntl(recipe->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+std::string mark_path(const std::string& generation, Generations::Mark mark) {
+  return generation + (mark == Generations::Mark::prepared ? "/prepared" : "/rejected");
 }
 
-Result<Fd> take_lease(const std::string& generation) {
-  Fd lease = TRY(open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW));
-  struct stat status{};
-  if (!lock_recipe(lease, F_RDLCK) || fstat(lease.get(), &status) < 0) {
-    return fail_errno("cannot lock {}", recipe_path(generation));
-  }
-  if (status.st_nlink == 0) return fail_with_code(ENOENT, generation);
-  return lease;
+// Missing if it is unfinished, broken or just being removed.
+Result<FoundEnvironment> examine(const std::string& generation, const std::string& recipe) {
+  using State = FoundEnvironment::State;
+  const std::string prefix = Generations::prefix_of(generation);
+  Result<Lease> lease = Generations::lease(generation);
+  if (!lease && lease.error().code != ENOENT && lease.error().code != EAGAIN) return Failed(lease.error());
+  if (!lease || !has_python(prefix)) return FoundEnvironment{};
+  const bool same = TRY(read_all((*lease)->get(), recipe_limit)) == recipe;
+  return FoundEnvironment{same ? State::current : State::outdated, prefix, std::move(*lease), generation};
 }
 
 }  // namespace
@@ -81,30 +81,88 @@ Result<FoundEnvironment> Generations::find_foreign() const {
 }
 
 Result<FoundEnvironment> Generations::find(const std::string& recipe) const {
-  using State = FoundEnvironment::State;
-  const std::string generation = linked();
-  if (generation.empty()) return find_foreign();
-  Result<Fd> lease = take_lease(generation);
-  if (!lease && linked() != generation) return find(recipe);  // Another process has just replaced it.
-  if (!lease && lease.error().code != ENOENT) return Failed(lease.error());
-  if (!lease || !has_python(prefix_of(generation))) return FoundEnvironment{};
-  const bool same = TRY(read_all(lease->get(), recipe_limit)) == recipe;
-  return FoundEnvironment{same ? State::current : State::outdated, prefix_of(generation), std::move(*lease)};
+  const std::string in_force = linked();
+  FoundEnvironment fallback = in_force.empty() ? TRY(find_foreign()) : TRY(examine(in_force, recipe));
+  if (linked() != in_force) return find(recipe);  // Another process has just replaced it.
+  if (fallback.state == FoundEnvironment::State::foreign) return fallback;
+  for (const std::string& generation : all()) {
+    if (generation == in_force || (!fallback.needs_build() && mark_of(generation) != Mark::prepared))
+      continue;
+    FoundEnvironment other = TRY(examine(generation, recipe));
+    if (!other.needs_build()) return other;
+  }
+  return fallback;
 }
 
-std::vector<std::string> Generations::unused() const {
+std::vector<std::string> Generations::all() const {
   std::vector<std::string> generations;
   std::error_code ignored;
   for (std::filesystem::directory_iterator entry(folder_, ignored), end; entry != end;
        entry.increment(ignored)) {
-    const std::string generation = entry->path();
-    if (name_of(generation).starts_with('.') || generation == linked()) continue;
-    if (!is_leased(generation)) generations.push_back(generation);
+    if (!name_of(entry->path()).starts_with('.')) generations.push_back(entry->path());
   }
+  std::ranges::sort(generations, std::greater());
   return generations;
 }
 
-Result<> Generations::prepare() const {
+std::vector<std::string> Generations::unused() const {
+  std::vector<std::string> generations = all();
+  std::erase_if(generations, [this](const std::string& generation) {
+    return is_leased(generation) || generation == linked() || mark_of(generation) != Mark::none;
+  });
+  return generations;
+}
+
+bool Generations::is_leased(const std::string& generation) {
+  const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW);
+  struct flock whole{.l_type = F_WRLCK};
+  return recipe && fcntl(recipe->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
+}
+
+Result<Lease> Generations::lease(const std::string& generation) {
+  Fd lease = TRY(open_regular(recipe_path(generation), O_RDONLY | O_NOFOLLOW));
+  struct stat status{};
+  if (!lock_recipe(lease, F_RDLCK) || fstat(lease.get(), &status) < 0) {
+    return fail_errno("cannot lock {}", recipe_path(generation));
+  }
+  if (status.st_nlink == 0) return fail_with_code(ENOENT, generation);
+  return std::make_shared<const Fd>(std::move(lease));
+}
+
+Generations::Mark Generations::mark_of(const std::string& generation) {
+  for (const Mark mark : {Mark::rejected, Mark::prepared}) {
+    if (access(mark_path(generation, mark).c_str(), F_OK) == 0) return mark;
+  }
+  return Mark::none;
+}
+
+Result<> Generations::mark(const std::string& generation, Mark mark) {
+  if (mark != Mark::none) TRY(replace_file(mark_path(generation, mark), "", 0644, Durability::cached));
+  for (const Mark other : {Mark::prepared, Mark::rejected}) {
+    if (other != mark) unlink(mark_path(generation, other).c_str());
+  }
+  return flush({generation});
+}
+
+Result<> Generations::link(const std::string& generation) const {
+  if (linked() == generation) return {};
+  if (linked().empty() && TRY(find_foreign()).state == FoundEnvironment::State::foreign) {
+    return fail("something else has created {} meanwhile", build_dir_);
+  }
+  const std::string link = generation + "/link";
+  const std::string target = prefix_of(relative_folder_ + "/" + name_of(generation));
+  if (generation.empty()) {
+    unlink(build_dir_.c_str());
+  } else {
+    rmdir(build_dir_.c_str());  // An empty folder may hold its place.
+    unlink(link.c_str());
+    if (symlink(target.c_str(), link.c_str()) < 0 || rename(link.c_str(), build_dir_.c_str()) < 0)
+      return fail_to_write(build_dir_);
+  }
+  return flush({parent_of(build_dir_)});
+}
+
+Result<> Generations::make_folders() const {
   TRY(make_writable_folder(parent_of(build_dir_)));
   return make_writable_folder(folder_);
 }
@@ -115,30 +173,27 @@ Result<std::string> Generations::begin() const {
   return generation;
 }
 
-Result<> Generations::publish(const std::string& generation, const std::string& recipe) const {
-  // Private, because an index's URL may hold a password.
-  TRY(replace_file(recipe_path(generation), recipe, 0600, Durability::cached));
+Result<> Generations::finish(const std::string& generation, const std::string& recipe) const {
+  for (const std::string& earlier : all()) {
+    if (mark_of(earlier) != Mark::none) TRY(mark(earlier, Mark::none));
+  }
+  // Whatever has a recipe may be used, so all else is on the disk first.
   TRY(flush_tree(generation));
-  if (TRY(find(recipe)).state == FoundEnvironment::State::foreign) {
-    return fail("something else created {} during the build", build_dir_);
-  }
-  const std::string link = generation + "/link";
-  const std::string target = prefix_of(relative_folder_ + "/" + name_of(generation));
-  rmdir(build_dir_.c_str());  // An empty folder may hold its place.
-  if (symlink(target.c_str(), link.c_str()) < 0 || rename(link.c_str(), build_dir_.c_str()) < 0) {
-    return fail_to_write(build_dir_);
-  }
-  return flush({parent_of(build_dir_)});
+  // Private, because an index's URL may hold a password.
+  TRY(replace_file(recipe_path(generation), recipe, 0600, Durability::synced));
+  return mark(generation, Mark::prepared);
+}
+
+Result<> Generations::remove(const std::string& generation) {
+  // Without its recipe it cannot be leased, so a removal that is cut short harms nobody.
+  const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDWR | O_NOFOLLOW);
+  if (recipe && !lock_recipe(*recipe, F_WRLCK)) return {};
+  unlink(recipe_path(generation).c_str());
+  return remove_tree(generation);
 }
 
 Result<> Generations::remove_unused() const {
-  for (const std::string& generation : unused()) {
-    // Without its recipe it cannot be leased, so a removal that is cut short harms nobody.
-    const Result<Fd> recipe = open_regular(recipe_path(generation), O_RDWR | O_NOFOLLOW);
-    if (recipe && !lock_recipe(*recipe, F_WRLCK)) continue;
-    unlink(recipe_path(generation).c_str());
-    TRY(remove_tree(generation));
-  }
+  for (const std::string& generation : unused()) TRY(remove(generation));
   return {};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,41 +12,61 @@ namespace sidecard::environment {
 // All that a build depends on, as text to compare.
 std::string recipe_of(const config::EnvironmentSpec& spec);
 
+// A lock that keeps a generation from being removed.
+using Lease = std::shared_ptr<const Fd>;
+
 struct FoundEnvironment {
   enum class State { missing, outdated, current, foreign };
 
   State state = State::missing;
   std::string prefix;
-  Fd lease;  // Keeps a generation from being removed.
+  Lease lease;
+  std::string generation;  // Empty unless we built it.
 
   [[nodiscard]] bool needs_build() const { return state == State::missing || state == State::outdated; }
 };
 
-// An environment holds its own path, so it cannot be built aside and moved. Each build gets a folder that
-// is never used again, and build_dir is a link that is switched once the build is whole:
+// An environment holds its own path, so it cannot be built elsewhere and moved. Each build gets a folder that
+// is never used again, and build_dir is a link to the one in force:
 //
 //   CACHE/pip -> .sidecard/pip/GENERATION/env
-//   CACHE/.sidecard/pip/GENERATION/recipe     written last; whoever uses the generation holds a lock on it
+//   CACHE/.sidecard/pip/GENERATION/recipe      written last; whoever uses the generation holds a lock on it
+//   CACHE/.sidecard/pip/GENERATION/prepared    or `rejected`: keeps it, although the link leads elsewhere
+//
+// A generation is given by its folder.
 class Generations {
  public:
+  enum class Mark { none, prepared, rejected };
+
   explicit Generations(std::string build_dir);
 
-  // These two only read, and never block.
+  // These only read, and never block. Of one recipe, a prepared generation comes before the linked one.
   [[nodiscard]] Result<FoundEnvironment> find(const std::string& recipe) const;
-  [[nodiscard]] std::vector<std::string> unused() const;
+  [[nodiscard]] std::string linked() const;               // Empty unless build_dir is a link of ours.
+  [[nodiscard]] std::vector<std::string> all() const;     // The newest first.
+  [[nodiscard]] std::vector<std::string> unused() const;  // Neither linked, marked nor leased.
+  static Result<Lease> lease(const std::string& generation);
+  static bool is_leased(const std::string& generation);
+  static Mark mark_of(const std::string& generation);
 
-  [[nodiscard]] Result<> prepare() const;
+  // The caller holds a lease on the generation. An empty one removes the link.
+  [[nodiscard]] Result<> link(const std::string& generation) const;
+  static Result<> mark(const std::string& generation, Mark mark);
+
+  [[nodiscard]] Result<> make_folders() const;
   [[nodiscard]] std::string lock_path() const { return folder_ + "/.lock"; }
 
-  // The rest needs that lock. A generation is given by its folder.
+  // The rest needs that lock.
   [[nodiscard]] Result<std::string> begin() const;
-  [[nodiscard]] Result<> publish(const std::string& generation, const std::string& recipe) const;
+  // Makes it the prepared generation, in place of any that was kept before.
+  [[nodiscard]] Result<> finish(const std::string& generation, const std::string& recipe) const;
+  // Unless it is leased.
+  static Result<> remove(const std::string& generation);
   [[nodiscard]] Result<> remove_unused() const;
 
   static std::string prefix_of(const std::string& generation) { return generation + "/env"; }
 
  private:
-  [[nodiscard]] std::string linked() const;  // Empty unless build_dir is a link of ours.
   [[nodiscard]] Result<FoundEnvironment> find_foreign() const;
 
   std::string build_dir_;

@@ -8,7 +8,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EnvironmentSpec, type, dependencies, dependen
 
 namespace sidecard::environment {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildOrder, spec, build_dir, tidy_only)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuildOrder, spec, build_dir, rebuild, fills_vacancy)
 
 std::string encode(const BuildOrder& order) {
   return to_cbor(order);

@@ -12,7 +12,8 @@ inline constexpr const char* build_command = "build-job";
 struct BuildOrder {
   config::EnvironmentSpec spec;
   std::string build_dir;
-  bool tidy_only = false;  // Remove unused generations, and build nothing.
+  bool rebuild = false;        // Even if there is a generation of this recipe.
+  bool fills_vacancy = false;  // Where there is no environment, the new one is linked at once.
 };
 
 std::string encode(const BuildOrder& order);

@@ -1,36 +1,33 @@
 #pragma once
 
-#include <deque>
-#include <memory>
+#include <map>
+#include <string>
 
+#include "base/lifetime.h"
 #include "base/loop.h"
-#include "jobs/job.h"
+#include "config/site.h"
+#include "environment/generations.h"
 
 namespace sidecard::environment {
 
+// Removes the unused generations, unless a build is under way, which does that itself. It blocks.
+Result<> remove_unused(const std::string& build_dir);
+
 // Removes a replaced environment soon after its last process has ended, and not only at the next start.
-// Destroying it cuts a removal short, which does no harm.
+// The end of this process cuts a removal short, which does no harm.
 class Tidier {
  public:
-  explicit Tidier(host::Launcher& launcher) : launcher_(launcher) {}
-
+  void tidy_soon(const config::Site& site);
   // Returns a lease to hold in place of the given one. It may outlive this object.
-  std::shared_ptr<const Fd> watch(std::shared_ptr<const Fd> lease, const config::ServerSpec& spec,
-                                  const host::Site& site);
+  Lease watch(Lease lease, const config::Site& site);
 
  private:
-  struct Chore {
-    std::string build_dir;
-    host::Launch launch;
-  };
-
   void start_next();
 
-  host::Launcher& launcher_;
-  std::deque<Chore> chores_;
-  std::unique_ptr<jobs::Job> job_;
+  std::map<std::string, config::Account> chores_;  // By build_dir.
+  bool working_ = false;
   Timer timer_{[this] { start_next(); }};
-  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  Lifetime lifetime_;
 };
 
 }  // namespace sidecard::environment

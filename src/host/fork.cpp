@@ -117,6 +117,31 @@ void run_in_helper(const std::function<std::string()>& work, std::function<void(
   }
 }
 
+void run_as(const config::Account& account, const std::function<Result<>()>& work,
+            std::function<void(Result<>)> done) {
+  const auto error_of_work = [&, parent = getpid()]() -> std::string {
+    Result<> outcome = become(account);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // Switching users clears it.
+    if (getppid() != parent) return "its parent is gone";
+    setenv("USER", account.name.c_str(), 1);
+    if (outcome) outcome = work();
+    return outcome ? "" : outcome.error().message;
+  };
+  run_in_helper(error_of_work, [done = std::move(done)](const Result<std::string>& error) {
+    done(!error ? Failed(error.error()) : error->empty() ? Result<>() : fail("{}", *error));
+  });
+}
+
+Result<> run_as(const config::Account& account, const std::function<Result<>()>& work) {
+  Result<> outcome;
+  run_as(account, work, [&outcome](Result<> result) {
+    outcome = std::move(result);
+    quit_loop();
+  });
+  run_loop();
+  return outcome;
+}
+
 std::vector<int> inherited_descriptors() {
   std::vector<int> inherited;
   std::error_code ignored;

@@ -33,6 +33,13 @@ inline constexpr int helper_descriptor = 4;
 void run_in_helper(const std::function<std::string()>& work, std::function<void(Result<std::string>)> done,
                    int descriptor = -1);
 
+// The same for work that is done as `account`, such as changing that user's files.
+void run_as(const config::Account& account, const std::function<Result<>()>& work,
+            std::function<void(Result<>)> done);
+
+// The same for a command, which runs the loop meanwhile.
+Result<> run_as(const config::Account& account, const std::function<Result<>()>& work);
+
 // Those above standard error that our caller has passed to us. All of our own close on exec.
 std::vector<int> inherited_descriptors();
 

@@ -53,6 +53,7 @@ host::Launch job_launch(const Kind& kind, const config::ServerSpec& spec, const 
           .env = std::move(variables),
           .working_directory = site.working_directory,
           .account = site.user,
+          .oom_score_adjust = 1000,  // The OOM killer takes any job before the largest sidecar.
           .stop_grace = spec.stop_grace};
 }
 
@@ -115,7 +116,8 @@ void Job::end(const host::Outcome& outcome) {
     finish(std::move(last_.findings));
   } else {
     const bool killed = outcome.signal != 0 && !outcome.oom_killed && !outcome.stopped_by_operator;
-    const char* cure = outcome.oom_killed ? "; raise memory_max, or free some memory" : "";
+    const char* cure =
+        outcome.oom_killed ? "; raise memory_max, or free some memory, such as by stopping a sidecar" : "";
     finish(Failed(Error{fmt::format("the {} job {}{}", label_, outcome.describe(), cure), 0, killed}));
   }
 }

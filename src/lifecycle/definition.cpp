@@ -46,6 +46,7 @@ std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
                            {.name = std::string(hosted_server_name),
                             .command = server.command,
                             .use_env_python = false,
+                            .assets = std::vector<std::string>(),
                             .stop_grace = server.stop_grace}});
   }
   return definitions;

@@ -52,8 +52,20 @@ struct Note {
 };
 struct Answer {
   RequestId request;
-  std::vector<Problem> problems;
+  std::optional<Problem> problem;
+};
+// Puts the candidate's files and limit in place.
+struct SwitchFiles {};
+// The candidate is rejected. Puts back the files and the limit of the deployment in force.
+struct Revert {
+  Problem cause;
+};
+// All that the candidate changes is ready.
+struct Proved {};
+// Ends a reload. Unless there was a Revert, the candidate is in force from now on.
+struct Reloaded {
   std::vector<std::string> changes;
+  std::vector<Problem> problems;  // In going back.
 };
 struct Announce {};
 struct StopSessionsAndJobs {};
@@ -65,7 +77,8 @@ struct Finished {
 }  // namespace effect
 
 using Effect = std::variant<effect::Spawn, effect::Stop, effect::Route, effect::Refuse, effect::MeasureRoom,
-                            effect::Report, effect::Note, effect::Answer, effect::Announce,
-                            effect::StopSessionsAndJobs, effect::Finished>;
+                            effect::Report, effect::Note, effect::Answer, effect::SwitchFiles, effect::Revert,
+                            effect::Proved, effect::Reloaded, effect::Announce, effect::StopSessionsAndJobs,
+                            effect::Finished>;
 
 }  // namespace sidecard::lifecycle

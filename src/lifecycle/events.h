@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -63,9 +63,18 @@ struct Operate {
   Verb verb;
   std::string service;
 };
+// Only while the server runs and no other reload does.
 struct Reload {
-  RequestId request;
-  DeploymentPtr deployment;
+  DeploymentPtr candidate;
+  DeploymentPtr in_force;
+};
+// Answers each SwitchFiles and each Revert, in their order.
+struct FilesSwitched {
+  std::optional<std::string> error;
+};
+// Answers Proved. The candidate is committed unless something speaks against it.
+struct Verdict {
+  std::optional<std::string> objection;
 };
 // Sent on a change, and just before each Tick and RoomMeasured, on which sidecars are unloaded.
 struct Traffic {
@@ -94,9 +103,9 @@ struct Tick {};
 
 }  // namespace event
 
-using Event =
-    std::variant<event::Provisioned, event::Started, event::Ready, event::Unfit, event::Exited, event::Ended,
-                 event::Probed, event::Weighed, event::Operate, event::Reload, event::Traffic, event::Drained,
-                 event::RoomMeasured, event::SessionsAndJobs, event::Shutdown, event::Tick>;
+using Event = std::variant<event::Provisioned, event::Started, event::Ready, event::Unfit, event::Exited,
+                           event::Ended, event::Probed, event::Weighed, event::Operate, event::Reload,
+                           event::FilesSwitched, event::Verdict, event::Traffic, event::Drained,
+                           event::RoomMeasured, event::SessionsAndJobs, event::Shutdown, event::Tick>;
 
 }  // namespace sidecard::lifecycle

@@ -10,8 +10,7 @@
 namespace sidecard::lifecycle {
 
 Machine::Machine(const DeploymentPtr& deployment, Options options) : options_(options) {
-  for (auto& definition : definitions_of(deployment))
-    services_.push_back({.definition = std::move(definition)});
+  for (auto& definition : definitions_of(deployment)) services_.emplace_back(std::move(definition));
   link_services();
 }
 
@@ -56,11 +55,12 @@ void Machine::on(const event::Ready& ready) {
   if (run == nullptr || run->stage != Run::Stage::loading) return;
   Run* const predecessor = service->run_in(Run::Stage::serving);
   run->stage = Run::Stage::serving;
-  run->ready_at = run->healthy_since = now_;
+  run->ready_at = run->health.good_since = now_;
   service->load_time = now_ - run->started;
-  service->last_call = now_;
-  service->outgrew_room = false;
-  if (std::exchange(service->callers_waiting, false)) service->in_flight = true;
+  service->calls.last = now_;
+  service->has_been_ready = true;
+  if (service->footprint.basis == Footprint::Basis::outgrown) service->footprint = {};
+  if (std::exchange(service->calls.waiting, false)) service->calls.in_flight = true;
   if (service->spec().is_relayed()) effects_.emplace_back(effect::Route{service->name(), run->id});
   if (predecessor != nullptr) retire(*service, *predecessor);
   if (!service->definition.is_hosted()) {
@@ -72,14 +72,14 @@ void Machine::on(const event::Ready& ready) {
 
 void Machine::on(const event::Unfit& unfit) {
   const auto [service, run] = locate(unfit.run);
-  if (run == nullptr || run->stage == Run::Stage::stopping) return;
+  if (run == nullptr || run->is_ending()) return;
   run->failure = unfit.failure;
   stop(*service, *run);
 }
 
 void Machine::on(const event::Exited& exited) {
   const auto [service, run] = locate(exited.run);
-  if (run != nullptr) withdraw(*service, *run, Run::Stage::stopping);
+  if (run != nullptr && !run->is_ending()) withdraw(*service, *run, Run::Stage::exited);
 }
 
 void Machine::on(const event::Probed& probed) {
@@ -87,22 +87,22 @@ void Machine::on(const event::Probed& probed) {
   if (run == nullptr || run->stage != Run::Stage::serving) return;
 
   if (probed.healthy) {
-    if (std::exchange(run->failing_since, std::nullopt)) {
-      run->healthy_since = now_;
+    if (std::exchange(run->health.failing_since, std::nullopt)) {
+      run->health.good_since = now_;
       effects_.emplace_back(effect::Note{service->name(), "answers its probes again"});
     }
     return;
   }
-  if (!run->failing_since) {
-    if (now_ - run->healthy_since >= forgiveness) service->restarts_in_a_row = 0;
-    run->failing_since = run->last_busy = now_;
+  if (!run->health.failing_since) {
+    if (now_ - run->health.good_since >= forgiveness) service->recovery.restarts_in_a_row = 0;
+    run->health.failing_since = run->health.last_busy = now_;
     effects_.emplace_back(
         effect::Note{service->name(), probed.busy ? "is busy and fails its probes" : "fails its probes"});
   }
-  if (probed.busy) run->last_busy = now_;
-  const Duration failing = now_ - *run->failing_since;
+  if (probed.busy) run->health.last_busy = now_;
+  const Duration failing = now_ - *run->health.failing_since;
   if (probed.busy ? failing < service->spec().busy_timeout
-                  : now_ - run->last_busy < service->spec().liveness_timeout)
+                  : now_ - run->health.last_busy < service->spec().liveness_timeout)
     return;
   on(event::Unfit{
       run->id,
@@ -114,9 +114,9 @@ void Machine::on(const event::Probed& probed) {
 void Machine::on(const event::Operate& operate) {
   Service* const service = lookup(operate.service);
   const auto refuse = [&](std::string message) {
-    effects_.emplace_back(effect::Answer{operate.request, {{operate.service, std::move(message)}}});
+    effects_.emplace_back(effect::Answer{operate.request, Problem{operate.service, std::move(message)}});
   };
-  if (service == nullptr || service->wanted == Service::Wanted::removed)
+  if (service == nullptr || service->goal == Goal::removed)
     return refuse(fmt::format("there is no sidecar named {}; `sidecard status` lists them", operate.service));
   if (phase_ != Phase::running)
     return refuse(phase_ < Phase::running ? "the server is still starting" : "the server is stopping");
@@ -128,11 +128,10 @@ void Machine::on(const event::Operate& operate) {
       *service, !starts,
       Problem{operate.service, fmt::format("someone else {} it meanwhile", starts ? "started" : "stopped")});
   service->waiters.push_back({operate.request, starts});
-  service->wanted = starts ? Service::Wanted::up : Service::Wanted::down;
-  service->demanded = starts;
+  service->goal = starts ? Goal::up : Goal::stopped;
   service->forgive();
-  if (operate.verb == Verb::restart) {
-    for (Run& run : service->runs) run.outdated = true;
+  for (Run& run : service->runs) {
+    if (operate.verb == Verb::restart && run.fate == Run::Fate::kept) run.fate = Run::Fate::restarting;
   }
 }
 
@@ -140,9 +139,9 @@ void Machine::on(const event::Traffic& traffic) {
   for (const auto& entry : traffic.entries) {
     Service* const service = lookup(entry.service);
     if (service == nullptr) continue;
-    service->callers_waiting = entry.callers_waiting;
-    service->in_flight = entry.in_flight;
-    service->last_call = std::max(service->last_call, entry.last_call);
+    service->calls.waiting = entry.callers_waiting;
+    service->calls.in_flight = entry.in_flight;
+    service->calls.last = std::max(service->calls.last, entry.last_call);
   }
 }
 
@@ -164,11 +163,9 @@ void Machine::shut_down(std::optional<Problem> problem) {
   phase_ = Phase::stopping;
   problem_ = std::move(problem);
   effects_.emplace_back(effect::StopSessionsAndJobs{});
-  if (reload_) reload_->problems.push_back({"", "the server is stopping"});
+  if (reload_) abandon_reload();
   for (Service& service : services_) {
-    service.reloading = false;
-    service.wanted_before_removal.reset();
-    if (service.wanted == Service::Wanted::up) service.wanted = Service::Wanted::down;
+    if (service.is_enabled()) service.goal = Goal::stopped;
     answer(service, true, Problem{service.name(), "the server is stopping"});
   }
 }

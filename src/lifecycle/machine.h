@@ -14,11 +14,19 @@ namespace sidecard::lifecycle {
 
 enum class Phase { provisioning, starting, running, stopping, finished };
 
-// A server's whole policy, without a system call, a clock or a log.
+// A server's whole policy, without a system call, a clock or a log. This is its model:
 //
-// A step has two halves. The event only records a fact or a wish in a Service. Then reconcile() compares
-// what is wanted with what runs and closes the gap; it is the one place that starts or retires a run.
-// Whatever waits for time names a deadline, at which the caller sends a Tick.
+// A Service is a sidecar or the hosted server. Its Definition says what to run, its Goal whether that is
+// wanted, and its Runs are the processes that exist. Nothing else is state: what users see is derived.
+//
+// A step has two halves. The event only records a fact about a run, or changes a goal or a definition. Then
+// reconcile() compares what is wanted with what runs and closes the gap; it is the one place that starts a
+// run. Runs are numbered, so news about one that is over is dropped. Whatever waits for time names a
+// deadline, at which the caller sends a Tick.
+//
+// A reload defines every service from a candidate deployment, and waits until those that it changed are
+// ready. If one fails, it defines every service from the deployment in force again, by the same code. Nothing
+// starts while the files on the disk change from one deployment to the other.
 class Machine {
  public:
   struct Options {
@@ -35,11 +43,23 @@ class Machine {
   [[nodiscard]] const std::vector<Service>& services() const { return services_; }
   [[nodiscard]] const Service* find(const std::string& name) const;
 
+  // The services that keep the reload under way from ending.
+  [[nodiscard]] std::vector<const Service*> awaited_by_reload() const;
+  // What that reload would do to the services, in words.
+  [[nodiscard]] std::vector<std::string> preview(const event::Reload& reload) const;
+
  private:
   struct PendingReload {
-    RequestId request;
-    std::vector<Problem> problems;
-    std::vector<std::string> changes;
+    enum class Stage { trying, proved, reverting };
+
+    DeploymentPtr in_force;
+    RunId last_earlier_run = 0;  // Later ones start from the candidate, until it is reverted.
+    Stage stage = Stage::trying;
+    unsigned switches_under_way = 0;
+    std::set<std::string> on_trial;            // The services whose fate decides the outcome.
+    std::map<std::string, Goal> former_goals;  // Of those that the candidate removes.
+    std::optional<Problem> rejection;
+    effect::Reloaded outcome;
   };
   struct Located {
     Service* service = nullptr;
@@ -73,18 +93,24 @@ class Machine {
 
   // reload.cpp
   void on(const event::Reload& reload);
-  void redefine(Service& service, Definition definition);
-  bool roll_back(Service& service, const Problem& problem);
-  void undo_rename(const Service& successor);
-  void republish_urls();
-  void finish_reload();
+  void on(const event::FilesSwitched& switched);
+  void on(const event::Verdict& verdict);
+  std::vector<std::string> define_services(const DeploymentPtr& deployment);
+  const char* redefine(Service& service, Definition definition);
+  [[nodiscard]] bool is_on_trial(const Service& service) const;
+  [[nodiscard]] bool holds_starts() const { return reload_ && reload_->switches_under_way > 0; }
+  bool fail_trial(const Problem& problem);
+  bool revert_if_rejected();
+  void abandon_reload();
+  void advance_reload();
+  void end_reload();
   void link_services();
 
   // unload.cpp: idle sidecars, and room for others
   void on(const event::Tick& tick);
   void on(const event::Weighed& weighed);
   void on(const event::RoomMeasured& measured);
-  void unload(Service& service, Service::Unload cause);
+  void unload(Service& service, Unloads::Cause cause);
   bool wait_for_room(Service& service);
 
   // reconcile.cpp
@@ -107,7 +133,6 @@ class Machine {
   std::vector<Service> services_;
   std::map<std::string, size_t> index_;
   std::vector<size_t> start_order_;  // Dependencies first.
-  bool links_are_stale_ = false;
   RunId last_run_ = 0;
   std::set<RunId> spawning_;
   bool wave_is_full_ = false;

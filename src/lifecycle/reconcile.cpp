@@ -13,11 +13,13 @@ namespace {
 // Callers sit out a backoff up to this long, and are turned away from a longer one.
 constexpr Duration tolerable_backoff = 5s;
 
-std::optional<std::string> own_obstacle(const Service& service, Instant now) {
-  if (service.wanted != Service::Wanted::up) return service.name() + " is stopped";
-  if (!service.gave_up && !service.start_failed && service.not_before <= now + tolerable_backoff)
+std::optional<Obstacle> own_obstacle(const Service& service, Instant now) {
+  if (service.goal == Goal::stopped || service.goal == Goal::removed)
+    return Obstacle{service.name() + " is stopped"};
+  if (service.is_enabled() && !service.outlook.start_failed &&
+      service.recovery.not_before <= now + tolerable_backoff)
     return std::nullopt;
-  return fmt::format("{} {}", service.name(), service.last_failure->message);
+  return Obstacle{fmt::format("{} {}", service.name(), service.recovery.last_failure->message)};
 }
 
 }  // namespace
@@ -25,14 +27,9 @@ std::optional<std::string> own_obstacle(const Service& service, Instant now) {
 void Machine::reconcile() {
   deadline_.reset();
   if (phase_ == Phase::provisioning) return;
-  for (Service& service : services_) {
-    if (service.callers_waiting) service.demanded = true;
-  }
+  revert_if_rejected();
   find_obstacles();
-  while (links_are_stale_) {
-    link_services();
-    find_obstacles();
-  }
+  if (revert_if_rejected()) find_obstacles();
   pass_on_demand();
   if (spawning_.size() <= most_spawning / 2) wave_is_full_ = false;
   for (const size_t index : std::views::reverse(start_order_)) retire_unwanted(services_[index]);
@@ -42,27 +39,28 @@ void Machine::reconcile() {
     if (service.is_current() && service.state(now_) == State::ready) answer(service, true, std::nullopt);
     if (service.runs.empty()) answer(service, false, std::nullopt);
     if (const auto idle = service.idle_deadline()) wake_at(*idle);
-    if (now_ < service.not_before && service.wanted == Service::Wanted::up) wake_at(service.not_before);
+    if (now_ < service.recovery.not_before && service.is_enabled()) wake_at(service.recovery.not_before);
   }
-  finish_reload();
+  advance_reload();
   advance_phase();
 }
 
 void Machine::find_obstacles() {
   for (const size_t index : start_order_) {
     Service& service = services_[index];
-    service.obstacle = own_obstacle(service, now_);
-    const bool already_told = std::exchange(service.start_failed, false);
+    if (service.calls.waiting) service.demand();
+    service.outlook.obstacle = own_obstacle(service, now_);
+    const bool already_told = std::exchange(service.outlook.start_failed, false);
     for (const size_t dependency : service.dependencies) {
-      const auto& blocked = services_[dependency].obstacle;
-      if (!blocked || service.obstacle || service.is_current() ||
+      const auto& blocked = services_[dependency].outlook.obstacle;
+      if (!blocked || service.outlook.obstacle || service.is_current() ||
           service.run_in(Run::Stage::loading) != nullptr)
         continue;
-      service.obstacle =
-          blocked->starts_with("a dependency") ? *blocked : "a dependency is not running: " + *blocked;
+      service.outlook.obstacle = Obstacle{blocked->cause, true};
     }
-    if (service.obstacle && !already_told) abandon_start(service, {service.name(), *service.obstacle});
-    if (service.is_current()) service.obstacle.reset();
+    if (service.outlook.obstacle && !already_told)
+      abandon_start(service, {service.name(), service.outlook.obstacle->message()});
+    if (service.is_current()) service.outlook.obstacle.reset();
   }
 }
 
@@ -71,16 +69,16 @@ void Machine::pass_on_demand() {
     return service.definition.is_hosted() && !service.runs.empty();
   });
   for (Service& service : services_) {
-    service.needed = false;
-    service.dependent_leaving = phase_ == Phase::stopping && !service.definition.is_hosted() &&
-                                (hosted_runs || sessions_and_jobs_ > 0);
+    service.outlook.needed = false;
+    service.outlook.dependent_leaving = phase_ == Phase::stopping && !service.definition.is_hosted() &&
+                                        (hosted_runs || sessions_and_jobs_ > 0);
   }
   for (const size_t index : std::views::reverse(start_order_)) {
     const Service& service = services_[index];
     for (const size_t position : service.dependencies) {
       Service& dependency = services_[position];
-      dependency.needed = dependency.needed || service.is_wanted() || !service.runs.empty();
-      dependency.demanded = dependency.demanded || service.is_wanted();
+      dependency.outlook.needed = dependency.outlook.needed || service.is_wanted() || !service.runs.empty();
+      if (service.is_wanted()) dependency.demand();
     }
   }
 }
@@ -93,22 +91,23 @@ bool Machine::dependencies_serve(const Service& service) const {
 }
 
 void Machine::retire_unwanted(Service& service) {
-  bool leaving = service.dependent_leaving && !service.is_wanted();
+  bool leaving = service.outlook.dependent_leaving && !service.is_wanted();
   for (Run& run : service.runs) {
     // A run that is to be replaced serves on for as long as its successor could not start anyway.
-    const bool replaced_in_place = run.outdated && (run.stage == Run::Stage::loading ||
-                                                    (!service.overlaps() && dependencies_serve(service)));
+    const bool replaced_in_place =
+        run.awaits_successor() && (run.stage == Run::Stage::loading ||
+                                   (!service.overlaps() && dependencies_serve(service) && !holds_starts()));
     const bool unwanted = !service.is_wanted() || replaced_in_place;
     // Nothing can depend on a run that has never served.
     if (unwanted && (run.stage == Run::Stage::loading ||
-                     (run.stage == Run::Stage::serving && !service.dependent_leaving))) {
+                     (run.stage == Run::Stage::serving && !service.outlook.dependent_leaving))) {
       retire(service, run);
     }
     if (run.stage == Run::Stage::draining) {
       const bool waits =
-          run.drain_deadline > now_ && service.wanted != Service::Wanted::down && phase_ != Phase::stopping;
+          run.drain_deadline > now_ && service.goal != Goal::stopped && phase_ != Phase::stopping;
       if (waits) wake_at(*run.drain_deadline);
-      if (!waits && !service.dependent_leaving) stop(service, run);
+      if (!waits && !service.outlook.dependent_leaving) stop(service, run);
     }
     if (run.stage == Run::Stage::loading && now_ >= run.started + service.spec().readiness_timeout) {
       run.failure = {
@@ -118,38 +117,40 @@ void Machine::retire_unwanted(Service& service) {
       stop(service, run);
     }
     if (run.stage == Run::Stage::loading) wake_at(run.started + service.spec().readiness_timeout);
-    leaving = leaving || unwanted || run.stage == Run::Stage::stopping;
+    leaving = leaving || unwanted || run.is_ending();
   }
   if (!leaving) return;
-  for (const size_t dependency : service.dependencies) services_[dependency].dependent_leaving = true;
+  for (const size_t dependency : service.dependencies) services_[dependency].outlook.dependent_leaving = true;
 }
 
 bool Machine::may_start(const Service& service) const {
   const bool replaces =
       service.runs.size() == 1 && service.is_serving() && !service.is_current() && service.overlaps();
-  if (!service.is_wanted() || now_ < service.not_before || !(service.runs.empty() || replaces)) return false;
+  if (holds_starts() || !service.is_wanted() || now_ < service.recovery.not_before ||
+      !(service.runs.empty() || replaces))
+    return false;
   if (!std::ranges::all_of(service.dependencies,
                            [this](size_t index) { return services_[index].is_current(); }))
     return false;
   if (!service.definition.is_hosted() && !reload_) return true;
   return std::ranges::none_of(services_, [&](const Service& other) {
     if (&other == &service) return false;
-    if (other.wanted == Service::Wanted::removed)
+    if (other.goal == Goal::removed)
       return !other.runs.empty() && other.spec().endpoint == service.spec().endpoint;
     // Once the server is up, a sidecar that is down does not keep the hosted server from coming back.
     const bool comes_first =
-        other.reloading || (phase_ == Phase::starting && !other.definition.is_on_demand());
+        is_on_trial(other) || (phase_ == Phase::starting && !other.definition.is_on_demand());
     return service.definition.is_hosted() && comes_first && other.is_wanted() && !other.is_current();
   });
 }
 
 void Machine::start_if_due(Service& service) {
-  const bool has_room = std::exchange(service.has_room, false);
+  const bool has_room = std::exchange(service.outlook.has_room, false);
   if (!may_start(service)) return service.wants_room_since.reset();
   if (wave_is_full_) return;
   if (!has_room && wait_for_room(service)) return;
   service.wants_room_since.reset();
-  if (std::exchange(service.restart_due, false)) ++service.restarts;
+  if (std::exchange(service.recovery.restart_due, false)) ++service.recovery.restarts;
   service.runs.push_back({.id = ++last_run_, .definition = service.definition, .started = now_});
   spawning_.insert(last_run_);
   wave_is_full_ = spawning_.size() >= most_spawning;
@@ -158,14 +159,13 @@ void Machine::start_if_due(Service& service) {
 }
 
 void Machine::retire(Service& service, Run& run) {
-  run.dismissed = true;
+  run.fate = Run::Fate::dismissed;
   if (run.stage != Run::Stage::serving || !service.spec().is_relayed()) return stop(service, run);
   run.drain_deadline = now_ + service.spec().drain_timeout;
   withdraw(service, run, Run::Stage::draining);
 }
 
 void Machine::stop(Service& service, Run& run) {
-  run.stopped_by_us = true;
   withdraw(service, run, Run::Stage::stopping);
   effects_.emplace_back(effect::Stop{run.id});
 }
@@ -178,8 +178,7 @@ void Machine::withdraw(Service& service, Run& run, Run::Stage next) {
 void Machine::answer(Service& service, bool wanting_it_running, const std::optional<Problem>& problem) {
   std::erase_if(service.waiters, [&](const Service::Waiter& waiter) {
     if (waiter.wants_it_running != wanting_it_running) return false;
-    effects_.emplace_back(
-        effect::Answer{waiter.request, problem ? std::vector{*problem} : std::vector<Problem>()});
+    effects_.emplace_back(effect::Answer{waiter.request, problem});
     return true;
   });
 }

@@ -5,157 +5,163 @@
 #include "lifecycle/machine.h"
 
 namespace sidecard::lifecycle {
-namespace {
-
-bool collide(const Service& one, const Service& other) {
-  return one.spec().endpoint == other.spec().endpoint || one.spec().url_env_var == other.spec().url_env_var;
-}
-
-}  // namespace
 
 void Machine::on(const event::Reload& reload) {
-  if (phase_ != Phase::running || reload_) {
-    effects_.emplace_back(
-        effect::Answer{reload.request, {{"", "the server is starting, stopping or reloading"}}});
-    return;
-  }
-  reload_ = {reload.request};
+  reload_ = {.in_force = reload.in_force, .last_earlier_run = last_run_};
+  if (phase_ != Phase::running) return abandon_reload();
+  reload_->outcome.changes = define_services(reload.candidate);
+  ++reload_->switches_under_way;
+  effects_.emplace_back(effect::SwitchFiles{});
+}
+
+std::vector<std::string> Machine::preview(const event::Reload& reload) const {
+  Machine copy = *this;
+  copy.on(reload);
+  return copy.reload_ ? copy.reload_->outcome.changes : std::vector<std::string>();
+}
+
+// Returns the changes, in words. A service that is removed stays until the reload ends.
+std::vector<std::string> Machine::define_services(const DeploymentPtr& deployment) {
+  std::vector<std::string> changes;
   std::vector<Service> previous = std::exchange(services_, {});
-  std::vector<bool> kept(previous.size());
-  for (auto& definition : definitions_of(reload.deployment)) {
-    if (const auto old = index_.find(definition.spec.name); old != index_.end()) {
-      kept[old->second] = true;
-      redefine(services_.emplace_back(std::move(previous[old->second])), std::move(definition));
+  std::vector<bool> stays(previous.size());
+  for (Definition& definition : definitions_of(deployment)) {
+    const std::string name = definition.spec.name;
+    const char* change = "added";
+    if (const auto old = index_.find(name); old != index_.end()) {
+      stays[old->second] = true;
+      change = redefine(services_.emplace_back(std::move(previous[old->second])), std::move(definition));
     } else {
-      reload_->changes.push_back("added " + definition.spec.name);
-      const bool starts = !definition.is_on_demand();
-      services_.push_back({.definition = std::move(definition), .reloading = starts, .is_new = starts});
+      services_.emplace_back(std::move(definition));
+      reload_->on_trial.insert(name);
     }
+    if (change != nullptr) changes.push_back(change + (" " + name));
   }
   for (size_t index = 0; index < previous.size(); ++index) {
-    if (kept[index]) continue;
+    if (stays[index]) continue;
     Service& service = services_.emplace_back(std::move(previous[index]));
-    service.wanted_before_removal = std::exchange(service.wanted, Service::Wanted::removed);
-    reload_->changes.push_back("removed " + service.name());
+    reload_->former_goals[service.name()] = std::exchange(service.goal, Goal::removed);
+    changes.push_back("removed " + service.name());
   }
   link_services();
+  return changes;
 }
 
-void Machine::redefine(Service& service, Definition definition) {
-  if (definition.is_hosted() && options_.pins_hosted) return;
-  const bool restarts = needs_restart(service.definition, definition);
-  const bool differs = restarts || service.spec() != definition.spec;
+// Returns the word for what becomes of it, or null if nothing does.
+const char* Machine::redefine(Service& service, Definition definition) {
+  if (definition.is_hosted() && options_.pins_hosted) return nullptr;
   const bool was_wanted = service.is_wanted();
-  Definition old = std::exchange(service.definition, std::move(definition));
-  if (!old.is_on_demand())
-    service.demanded = service.wanted == Service::Wanted::up;  // It idles out in its own time.
-  if (restarts) {
-    service.forgive();
-    for (Run& run : service.runs) run.outdated = true;
+  const bool is_another = needs_restart(service.definition, definition);
+  const bool differs = is_another || service.spec() != definition.spec;
+  service.definition = std::move(definition);
+  if (service.goal == Goal::removed) service.goal = reload_->former_goals.at(service.name());
+  if (!service.definition.is_on_demand()) service.demand();
+
+  bool restarts = is_another;
+  for (Run& run : service.runs) {
+    if (run.fate == Run::Fate::dismissed) continue;
+    if (run.id > reload_->last_earlier_run || needs_restart(run.definition, service.definition) ||
+        (is_another && reload_->stage != PendingReload::Stage::reverting)) {
+      run.fate = Run::Fate::obsolete;
+      restarts = true;
+    } else if (run.fate == Run::Fate::obsolete) {
+      run.fate = service.waiters.empty() ? Run::Fate::kept : Run::Fate::restarting;
+    }
   }
-  service.reloading = service.is_wanted() && (restarts || !was_wanted);
-  if (service.reloading) service.fallback = std::move(old);
-  if (differs) reload_->changes.push_back((service.reloading ? "restarted " : "updated ") + service.name());
+  if (is_another) {
+    service.forgive();
+    service.has_been_ready = service.is_current();
+    service.footprint.basis =
+        service.footprint.bytes > 0 ? Footprint::Basis::inherited : Footprint::Basis::unknown;
+  }
+  const bool is_tried = service.is_enabled() && (restarts || service.is_wanted() != was_wanted);
+  if (is_tried) reload_->on_trial.insert(service.name());
+  if (is_tried && service.is_wanted()) return "restarted";
+  return differs ? "updated" : nullptr;
 }
 
-// Takes the service out of the reload. Returns whether there was anything to go back to.
-bool Machine::roll_back(Service& service, const Problem& problem) {
-  service.reloading = false;
-  if (std::ranges::count(reload_->problems, service.name(), &Problem::service) == 0)
-    reload_->problems.push_back(problem);
-  if (std::exchange(service.is_new, false)) {
-    service.wanted = Service::Wanted::removed;
-    undo_rename(service);
-    republish_urls();
-    return true;
+bool Machine::is_on_trial(const Service& service) const {
+  return reload_ && reload_->on_trial.contains(service.name());
+}
+
+// Returns whether that rejects the candidate. Otherwise the reload is going back already, and only stops
+// waiting for the service.
+bool Machine::fail_trial(const Problem& problem) {
+  if (reload_->stage == PendingReload::Stage::reverting) {
+    reload_->on_trial.erase(problem.service);
+    reload_->outcome.problems.push_back(problem);
+    return false;
   }
-  if (!service.fallback) return false;
-  links_are_stale_ = links_are_stale_ || service.spec().after != service.fallback->spec.after;
-  service.definition = *std::exchange(service.fallback, std::nullopt);
-  for (Run& run : service.runs) {
-    if (run.stage <= Run::Stage::serving) run.outdated = needs_restart(run.definition, service.definition);
-  }
+  if (!reload_->rejection) reload_->rejection = problem;
   return true;
 }
 
-// A sidecar that was removed in favour of one with its port or its variable has only changed its name.
-void Machine::undo_rename(const Service& successor) {
-  for (Service& old : services_) {
-    const auto has_its_place = [&old](const Service& other) {
-      return other.wanted != Service::Wanted::removed && collide(old, other);
-    };
-    if (!old.wanted_before_removal || !collide(old, successor) ||
-        std::ranges::any_of(services_, has_its_place))
-      continue;
-    old.wanted = *std::exchange(old.wanted_before_removal, std::nullopt);
-    old.reloading = old.is_wanted();
-    wake_at(now_);
-  }
-}
-
-// What starts from now on learns the URLs of the sidecars that there are, not of those that the file names.
-void Machine::republish_urls() {
-  std::vector<config::SidecarSpec> sidecars;
-  for (const Service& service : services_) {
-    if (service.wanted != Service::Wanted::removed && !service.definition.is_hosted())
-      sidecars.push_back(service.spec());
-  }
-  std::map<DeploymentPtr, std::shared_ptr<Deployment>> amended;
-  for (Service& service : services_) {
-    auto& deployment = amended[service.definition.deployment];
-    if (!deployment) {
-      deployment = std::make_shared<Deployment>(*service.definition.deployment);
-      deployment->spec.sidecars = sidecars;
-    }
-    service.definition.deployment = deployment;
-  }
-}
-
-void Machine::finish_reload() {
+void Machine::on(const event::FilesSwitched& switched) {
   if (!reload_) return;
-  for (Service& service : services_) {
-    if (service.reloading && !service.is_current() && service.is_wanted()) continue;
-    service.reloading = service.is_new = false;
-    service.fallback.reset();
-  }
-  const auto is_removed = [](const Service& service) { return service.wanted == Service::Wanted::removed; };
-  // Until the new ones are up, it is not known whether the removed ones have to come back.
-  if (std::ranges::any_of(services_, &Service::is_new)) return;
-  if (std::erase_if(services_, [&](const Service& service) {
-        return is_removed(service) && service.runs.empty();
-      }) > 0) {
-    link_services();
-    wake_at(now_);  // Others may have waited for it.
-  }
-  if (std::ranges::any_of(services_,
-                          [&](const Service& service) { return service.reloading || is_removed(service); }))
-    return;
-  effects_.emplace_back(
-      effect::Answer{reload_->request, std::move(reload_->problems), std::move(reload_->changes)});
-  reload_.reset();
+  --reload_->switches_under_way;
+  if (switched.error) fail_trial({"", *switched.error});
 }
 
-// A rollback can mix two files' `after` lists into a cycle. The edge that would close one is left out.
+void Machine::on(const event::Verdict& verdict) {
+  if (!reload_ || reload_->stage != PendingReload::Stage::proved) return;
+  if (!verdict.objection) return end_reload();
+  fail_trial({"", *verdict.objection});
+}
+
+bool Machine::revert_if_rejected() {
+  if (!reload_ || !reload_->rejection) return false;
+  effects_.emplace_back(effect::Revert{*std::exchange(reload_->rejection, std::nullopt)});
+  ++reload_->switches_under_way;
+  reload_->stage = PendingReload::Stage::reverting;
+  reload_->on_trial.clear();
+  define_services(reload_->in_force);
+  return true;
+}
+
+// The server stops, so the files go back and nothing else has to.
+void Machine::abandon_reload() {
+  if (reload_->stage != PendingReload::Stage::reverting)
+    effects_.emplace_back(effect::Revert{{"", "the server is stopping"}});
+  effects_.emplace_back(std::exchange(reload_, std::nullopt)->outcome);
+}
+
+std::vector<const Service*> Machine::awaited_by_reload() const {
+  std::vector<const Service*> awaited;
+  for (const Service& service : services_) {
+    if (service.goal == Goal::removed
+            ? !service.runs.empty()
+            : is_on_trial(service) && service.is_wanted() && !service.is_current()) {
+      awaited.push_back(&service);
+    }
+  }
+  return awaited;
+}
+
+void Machine::advance_reload() {
+  if (!reload_ || holds_starts() || !awaited_by_reload().empty()) return;
+  if (reload_->stage == PendingReload::Stage::reverting) return end_reload();
+  if (std::exchange(reload_->stage, PendingReload::Stage::proved) != PendingReload::Stage::proved)
+    effects_.emplace_back(effect::Proved{});
+}
+
+void Machine::end_reload() {
+  std::erase_if(services_, [](const Service& service) { return service.goal == Goal::removed; });
+  link_services();
+  effects_.emplace_back(std::exchange(reload_, std::nullopt)->outcome);
+}
+
 void Machine::link_services() {
-  links_are_stale_ = false;
   index_.clear();
   start_order_.clear();
   for (size_t index = 0; index < services_.size(); ++index) index_[services_[index].name()] = index;
 
-  enum class Visit { none, open, done };
-  std::vector<Visit> visits(services_.size(), Visit::none);
+  std::vector<bool> visited(services_.size());
   const std::function<void(size_t)> visit = [&](size_t index) {
-    if (visits[index] != Visit::none) return;
-    visits[index] = Visit::open;
+    if (visited[index]) return;
+    visited[index] = true;
     Service& service = services_[index];
     service.dependencies.clear();
-    for (const auto& name : service.spec().after) {
-      const auto dependency = index_.find(name);
-      if (dependency == index_.end() || visits[dependency->second] == Visit::open) continue;
-      visit(dependency->second);
-      service.dependencies.push_back(dependency->second);
-    }
-    visits[index] = Visit::done;
+    for (const auto& name : service.spec().after) visit(service.dependencies.emplace_back(index_.at(name)));
     start_order_.push_back(index);
   };
   for (size_t index = 0; index < services_.size(); ++index) visit(index);

@@ -19,7 +19,7 @@ Room::Room(const std::vector<Service>& services, const event::RoomMeasured& meas
     : services_(services), physical_(measured.physical), free_(measured.available) {
   for (const Service& service : services) {
     if (service.definition.is_on_demand())
-      largest_on_demand_ = std::max(largest_on_demand_, service.measured_need);
+      largest_on_demand_ = std::max(largest_on_demand_, service.footprint.bytes);
   }
   for (const Service& service : services) {
     for (const Run& run : service.runs) {
@@ -38,19 +38,30 @@ Room::Room(const std::vector<Service>& services, const event::RoomMeasured& meas
   }
 }
 
-uint64_t Room::known_need(const Service& service) const {
+// 0 if it has none.
+uint64_t Room::limit_of(const Service& service) const {
   const auto& limit = service.spec().limits.memory_max;
-  const uint64_t measured = service.outgrew_room ? 0 : service.measured_need;
-  if (measured > 0 || !limit) return measured;
+  if (!limit) return 0;
   return limit->is_share ? physical_ / 10000 * limit->value : limit->value;
+}
+
+// 0 if there is only a guess. A copy that serves must not pay for a wrong one, so beside it, its size binds.
+uint64_t Room::known_need(const Service& service) const {
+  const auto [basis, bytes] = service.footprint;
+  const uint64_t limit = limit_of(service);
+  if (basis == Footprint::Basis::inherited && !service.is_serving()) return 0;
+  if (basis == Footprint::Basis::unknown || basis == Footprint::Basis::outgrown) return limit;
+  return limit > 0 ? std::min(bytes, limit) : bytes;
 }
 
 // One that has never run and has no limit is taken to be like the largest of its kind. If it has proved
 // that wrong, it gets all there is.
 uint64_t Room::likely_need(const Service& service) const {
-  const uint64_t known = known_need(service);
-  if (known > 0 || !service.definition.is_on_demand()) return known;
-  return service.outgrew_room ? physical_ : largest_on_demand_;
+  if (const uint64_t known = known_need(service); known > 0) return known;
+  if (const uint64_t limit = limit_of(service); limit > 0) return limit;
+  if (service.footprint.basis == Footprint::Basis::inherited) return service.footprint.bytes;
+  if (!service.definition.is_on_demand()) return 0;
+  return service.footprint.basis == Footprint::Basis::outgrown ? physical_ : largest_on_demand_;
 }
 
 // What the applicant or a sidecar that always runs depends on will never be unloaded for it.
@@ -103,7 +114,7 @@ void Room::evict_for(Verdict& verdict) {
   for (size_t index = 0; index < services_.size(); ++index) {
     if (services_[index].is_unloadable()) idle.push_back(index);
   }
-  std::ranges::stable_sort(idle, {}, [this](size_t index) { return services_[index].last_call; });
+  std::ranges::stable_sort(idle, {}, [this](size_t index) { return services_[index].calls.last; });
   for (const size_t index : idle) {
     if (verdict.need <= free_ + leaving_) return;
     const uint64_t size = services_[index].run_in(Run::Stage::serving)->working_set;

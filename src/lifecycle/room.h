@@ -25,6 +25,7 @@ class Room {
   Verdict request(const Service& service);
 
  private:
+  [[nodiscard]] uint64_t limit_of(const Service& service) const;
   [[nodiscard]] uint64_t known_need(const Service& service) const;
   [[nodiscard]] uint64_t likely_need(const Service& service) const;
   [[nodiscard]] uint64_t reclaimable_for(const Service& applicant) const;

@@ -5,6 +5,16 @@
 
 namespace sidecard::lifecycle {
 
+namespace {
+
+Goal initial_goal(const Definition& definition) {
+  return definition.is_on_demand() ? Goal::idle : Goal::up;
+}
+
+}  // namespace
+
+Service::Service(Definition defined_as) : definition(std::move(defined_as)), goal(initial_goal(definition)) {}
+
 const Run* Service::run_in(Run::Stage stage) const {
   const auto found = std::ranges::find(runs, stage, &Run::stage);
   return found == runs.end() ? nullptr : &*found;
@@ -16,43 +26,44 @@ Run* Service::run_in(Run::Stage stage) {
 
 bool Service::is_current() const {
   const Run* serving = run_in(Run::Stage::serving);
-  return serving != nullptr && !serving->outdated && is_wanted();
-}
-
-bool Service::is_wanted() const {
-  return wanted == Wanted::up && !gave_up && (demanded || !definition.is_on_demand());
+  return serving != nullptr && serving->fate == Run::Fate::kept && is_wanted();
 }
 
 bool Service::is_unloadable() const {
-  return definition.is_on_demand() && is_current() && !in_flight && !callers_waiting && !needed;
+  return definition.is_on_demand() && is_current() && !calls.in_flight && !calls.waiting && !outlook.needed &&
+         waiters.empty();
 }
 
 std::optional<Instant> Service::idle_deadline() const {
   if (!spec().idle_timeout || !is_unloadable()) return std::nullopt;
-  return last_call + *spec().idle_timeout;
+  return calls.last + *spec().idle_timeout;
+}
+
+void Service::demand() {
+  if (goal == Goal::idle) goal = Goal::up;
 }
 
 void Service::record_working_set(Run& run, uint64_t bytes) {
   run.working_set = bytes;
   run.peak_working_set = std::max(run.peak_working_set, bytes);
-  // Half a load says too little.
-  if (run.stage == Run::Stage::serving && run.peak_working_set > 0) measured_need = run.peak_working_set;
+  // Half a load says too little, and so does a run of another definition.
+  if (run.stage == Run::Stage::serving && run.fate != Run::Fate::obsolete && run.peak_working_set > 0)
+    footprint = {Footprint::Basis::measured, run.peak_working_set};
 }
 
 void Service::forgive() {
-  gave_up = restart_due = false;
-  restarts_in_a_row = 0;
-  not_before = {};
+  if (goal == Goal::failed) goal = initial_goal(definition);
+  recovery = {.restarts = recovery.restarts, .last_failure = recovery.last_failure};
 }
 
 State Service::state(Instant now) const {
   if (const Run* serving = run_in(Run::Stage::serving))
-    return serving->failing_since ? State::unhealthy : State::ready;
+    return serving->health.failing_since ? State::unhealthy : State::ready;
   if (run_in(Run::Stage::loading) != nullptr) return State::starting;
   if (!runs.empty()) return State::stopping;
-  if (gave_up) return State::failed;
-  if (wanted != Wanted::up) return State::stopped;
-  if (now < not_before) return State::backoff;
+  if (goal == Goal::failed) return State::failed;
+  if (!is_enabled()) return State::stopped;
+  if (now < recovery.not_before) return State::backoff;
   return is_wanted() ? State::waiting : State::idle;
 }
 

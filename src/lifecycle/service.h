@@ -1,36 +1,24 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lifecycle/definition.h"
-#include "lifecycle/events.h"
+#include "lifecycle/run.h"
 
 namespace sidecard::lifecycle {
 
-// One start of a service, until nothing is left of it. Its stage only moves forward.
-struct Run {
-  enum class Stage { loading, serving, draining, stopping };
-
-  RunId id = 0;
-  Definition definition;
-  Stage stage = Stage::loading;
-  Instant started{};
-  std::optional<Instant> ready_at;
-  std::optional<Instant> drain_deadline;
-  bool outdated = false;   // To be replaced.
-  bool dismissed = false;  // We have no more use for it, so its end is no loss.
-  bool stopped_by_us = false;
-  std::optional<Failure> failure;  // Why we stopped it, if it was at fault.
-
-  std::optional<Instant> failing_since;
-  Instant last_busy{};
-  Instant healthy_since{};
-  uint64_t working_set = 0;
-  uint64_t peak_working_set = 0;
+// What is wanted of a service.
+enum class Goal {
+  up,
+  idle,     // On demand, and nobody asks for it.
+  stopped,  // By an operator, or with the server.
+  failed,   // We have given up on it.
+  removed,  // A reload is taking it away.
 };
 
+// What users see. It follows from the goal and the runs.
 enum class State { waiting, starting, ready, unhealthy, stopping, backoff, idle, stopped, failed };
 
 inline constexpr std::array state_names{"waiting", "starting", "ready",   "unhealthy", "stopping",
@@ -40,72 +28,104 @@ constexpr const char* to_string(State state) {
   return state_names.at(static_cast<size_t>(state));
 }
 
-// A sidecar or the hosted server: what is wanted of it, and the runs that there are.
-struct Service {
-  enum class Wanted { up, down, removed };
-  struct Waiter {
-    RequestId request;
-    bool wants_it_running;
+struct Recovery {
+  Instant not_before{};      // The end of its backoff.
+  bool restart_due = false;  // Its next start counts as a restart.
+  unsigned restarts_in_a_row = 0;
+  unsigned restarts = 0;
+  std::optional<Failure> last_failure;
+};
+
+// The calls at its relay.
+struct Calls {
+  bool waiting = false;
+  bool in_flight = false;
+  Instant last{};
+};
+
+// How much memory it takes when it is loaded.
+struct Footprint {
+  enum class Basis {
+    unknown,
+    measured,
+    inherited,  // From an earlier definition, which may have been another model.
+    outgrown,   // A load has run out of memory since.
   };
-  struct Unload {
+
+  Basis basis = Basis::unknown;
+  uint64_t bytes = 0;
+};
+
+struct Unloads {
+  struct Cause {
     bool evicted = false;
     std::string message;
   };
 
-  Definition definition;
-  std::vector<size_t> dependencies;  // Indices of other services.
-  Wanted wanted = Wanted::up;
-  bool demanded = false;  // Only matters on demand.
-  std::vector<Run> runs;  // Two only while one replaces the other.
-  std::vector<Waiter> waiters;
+  unsigned idle = 0;
+  unsigned evicted = 0;
+  std::optional<Cause> last;
+};
 
-  // Failures
-  bool gave_up = false;
-  bool restart_due = false;
-  Instant not_before{};
-  unsigned restarts_in_a_row = 0;
-  unsigned restarts = 0;
-  std::optional<Failure> last_failure;
-  std::optional<Duration> load_time;
+// Why a service cannot start in the near future.
+struct Obstacle {
+  std::string cause;  // "index is stopped"
+  bool in_dependency = false;
 
-  // A reload
-  bool reloading = false;  // The reload waits for it.
-  bool is_new = false;
-  std::optional<Definition> fallback;
-  std::optional<Wanted> wanted_before_removal;
+  [[nodiscard]] std::string message() const {
+    return in_dependency ? "a dependency is not running: " + cause : cause;
+  }
+};
 
-  // The relay
-  bool callers_waiting = false;
-  bool in_flight = false;
-  Instant last_call{};
-  uint64_t measured_need = 0;
-  bool outgrew_room = false;  // A load ran out of memory, so what we knew of its size is wrong.
-  std::optional<Instant> wants_room_since;
-  unsigned idle_unloads = 0;
-  unsigned evictions = 0;
-  std::optional<Unload> last_unload;
-
-  // These hold for one step.
+// What a step has worked out about a service. The next step works it out afresh.
+struct Outlook {
   bool start_failed = false;
   bool has_room = false;
-  bool needed = false;                  // By a dependent that runs or is about to.
-  bool dependent_leaving = false;       // So it has to wait with its own stop.
-  std::optional<std::string> obstacle;  // Why it cannot start in the near future.
+  bool needed = false;             // By a dependent that runs or is about to.
+  bool dependent_leaving = false;  // So it has to wait with its own stop.
+  std::optional<Obstacle> obstacle;
+};
+
+// A sidecar or the hosted server: what is wanted of it, and the runs that there are.
+struct Service {
+  struct Waiter {
+    RequestId request;
+    bool wants_it_running;
+  };
+
+  explicit Service(Definition defined_as);
+
+  Definition definition;
+  std::vector<size_t> dependencies;  // Indices of other services.
+  Goal goal;
+  std::vector<Run> runs;  // Two only while one replaces the other.
+  std::vector<Waiter> waiters;
+  bool has_been_ready = false;  // With this definition.
+  std::optional<Duration> load_time;
+  std::optional<Instant> wants_room_since;
+  Recovery recovery;
+  Calls calls;
+  Footprint footprint;
+  Unloads unloads;
+  Outlook outlook;
 
   [[nodiscard]] const std::string& name() const { return definition.spec.name; }
   [[nodiscard]] const config::SidecarSpec& spec() const { return definition.spec; }
   [[nodiscard]] const Run* run_in(Run::Stage stage) const;
   Run* run_in(Run::Stage stage);
   [[nodiscard]] bool is_serving() const { return run_in(Run::Stage::serving) != nullptr; }
-  // Serving, and not about to be replaced.
+  // Wanted, serving, and not about to be replaced.
   [[nodiscard]] bool is_current() const;
-  [[nodiscard]] bool is_wanted() const;
+  [[nodiscard]] bool is_wanted() const { return goal == Goal::up; }
+  // Wanted, or it would be if it were called.
+  [[nodiscard]] bool is_enabled() const { return goal == Goal::up || goal == Goal::idle; }
   [[nodiscard]] bool overlaps() const { return spec().replace == config::Replace::overlap; }
   // On demand, loaded, and of use to nobody just now.
   [[nodiscard]] bool is_unloadable() const;
   [[nodiscard]] std::optional<Instant> idle_deadline() const;
   [[nodiscard]] State state(Instant now) const;
 
+  void demand();
   void record_working_set(Run& run, uint64_t bytes);
   // Forgets its failures, so that the next start is immediate.
   void forgive();

@@ -22,11 +22,11 @@ void Machine::on(const event::Tick& /*tick*/) {
   }
 }
 
-void Machine::unload(Service& service, Service::Unload cause) {
-  service.demanded = false;
-  ++(cause.evicted ? service.evictions : service.idle_unloads);
+void Machine::unload(Service& service, Unloads::Cause cause) {
+  service.goal = Goal::idle;
+  ++(cause.evicted ? service.unloads.evicted : service.unloads.idle);
   effects_.emplace_back(effect::Note{service.name(), "is unloaded: it " + cause.message});
-  service.last_unload = std::move(cause);
+  service.unloads.last = std::move(cause);
 }
 
 bool Machine::wait_for_room(Service& service) {
@@ -68,12 +68,14 @@ void Machine::on(const event::RoomMeasured& measured) {
       unload(services_[evicted], {true, fmt::format("had to make room for {}, which needs {}",
                                                     service->name(), format_bytes(verdict.need))});
     }
-    service->has_room = verdict.answer == Room::Answer::start;
+    service->outlook.has_room = verdict.answer == Room::Answer::start;
     const bool timed_out = now_ >= *service->wants_room_since + service->spec().readiness_timeout;
-    if (service->has_room || (verdict.answer == Room::Answer::wait && !timed_out)) continue;
-    const char* cause = verdict.answer == Room::Answer::wait ? "the other sidecars stayed busy"
-                        : service->runs.empty()              ? "unloading others would not be enough"
-                                                             : "two generations do not fit side by side";
+    if (service->outlook.has_room || (verdict.answer == Room::Answer::wait && !timed_out)) continue;
+    const char* cause =
+        verdict.answer == Room::Answer::wait ? "the other sidecars stayed busy"
+        : service->runs.empty()
+            ? "unloading others would not be enough"
+            : "two copies do not fit side by side; stop it first, or give it a memory_max that fits";
     failed(*service, nullptr,
            {Reason::readiness_timeout,
             fmt::format("has no room: it needs {}, {} is free, and {}", format_bytes(verdict.need),

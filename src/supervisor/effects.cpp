@@ -1,7 +1,4 @@
-#include <malloc.h>
-
 #include "base/log.h"
-#include "base/text.h"
 #include "supervisor/supervisor.h"
 
 namespace sidecard::supervisor {
@@ -9,7 +6,7 @@ namespace sidecard::supervisor {
 namespace effect = lifecycle::effect;
 
 void Supervisor::carry_out(const effect::Spawn& spawn) {
-  fleet_.spawn(spawn, plan_.site);
+  fleet_.spawn(spawn);
 }
 
 void Supervisor::carry_out(const effect::Stop& stop) {
@@ -27,7 +24,7 @@ void Supervisor::carry_out(const effect::Refuse& refuse) {
 }
 
 void Supervisor::carry_out(const effect::MeasureRoom& /*measure*/) {
-  post(fleet_.measure_room(plan_.spec.memory_max));
+  post(fleet_.measure_room(spec().memory_max));
 }
 
 void Supervisor::carry_out(const effect::Report& report) {
@@ -40,37 +37,47 @@ void Supervisor::carry_out(const effect::Note& note) {
 
 void Supervisor::carry_out(const effect::Answer& answer) {
   const auto send = [this, answer, reply = std::move(requests_.extract(answer.request).mapped())] {
-    std::vector<std::string> explanations;
-    explanations.reserve(answer.problems.size());
-    for (const auto& problem : answer.problems) explanations.push_back(reports_.explain(problem));
-    explanations.empty() ? reply(answer.changes) : reply(fail("{}", join(explanations, "\n")));
+    answer.problem ? reply(fail("{}", reports_.explain(*answer.problem))) : reply({});
   };
   // After this step's other effects, among which its report may be.
   defer([this, send] { reports_.when_complete(send); });
 }
 
+void Supervisor::carry_out(const effect::SwitchFiles& switch_files) {
+  reloads_.carry_out(switch_files);
+}
+
+void Supervisor::carry_out(const effect::Revert& revert) {
+  reloads_.carry_out(revert);
+}
+
+void Supervisor::carry_out(const effect::Proved& /*proved*/) {
+  post(lifecycle::event::Verdict{});
+}
+
+void Supervisor::carry_out(const effect::Reloaded& reloaded) {
+  reloads_.carry_out(reloaded);
+}
+
 void Supervisor::carry_out(const effect::Announce& /*announce*/) {
-  announced_ = true;
-  sessions_->admit(deployment_);
-  status_line_.update();
-  notifier_.ready();
-  if (options_.command.empty()) log::info(plan_.spec.name + " is ready");
-  malloc_trim(0);
+  finish_start();
 }
 
 void Supervisor::carry_out(const effect::StopSessionsAndJobs& /*stop*/) {
   // An upper bound: every session and service might have to wait for the one before it.
-  Duration longest = 1min + static_cast<int64_t>(sessions_->count() + 1) * plan_.spec.stop_grace;
+  Duration longest = 1min + static_cast<int64_t>(sessions_->count() + 1) * spec().stop_grace;
   for (const auto& service : machine_.services()) longest += 2 * service.spec().stop_grace;
   notifier_.stopping(longest);
   stop_watch_.fire_in(1s);
   sessions_->stop_all();
-  if (provisioner_) provisioner_->cancel();
+  reloads_.refuse();
+  rollout_.cancel();
 }
 
 void Supervisor::carry_out(const effect::Finished& finished) {
   problem_ = finished.problem;
-  defer([this] { reports_.when_complete([this] { backend_.close(quit_loop); }); });
+  // A start that has not committed leaves the files as it found them.
+  rollout_.abort([this] { reports_.when_complete([this] { backend_.close(quit_loop); }); });
 }
 
 }  // namespace sidecard::supervisor

@@ -8,28 +8,27 @@
 #include "base/log.h"
 #include "config/unit_names.h"
 #include "config/workbench.h"
+#include "deployment/plan.h"
 #include "host/backend.h"
 #include "host/fork.h"
 #include "host/free_port.h"
-#include "supervisor/plan.h"
 
 namespace sidecard::supervisor {
 
-void Fleet::spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site) {
+void Fleet::spawn(const lifecycle::effect::Spawn& spawn) {
   const lifecycle::Definition& definition = spawn.definition;
   Endpoint address = definition.spec.endpoint;
   const auto launch =
-      definition.is_hosted() ? prepare_hosted(definition, site) : prepare_sidecar(definition, site, address);
+      definition.is_hosted() ? prepare_hosted(definition) : prepare_sidecar(definition, address);
   instances_.try_emplace(spawn.run, context_, spawn.run, definition, address, launch);
   if (forwarder_ && definition.is_hosted()) forwarder_->release_child_ends();
 }
 
-Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definition, const host::Site& site,
-                                            Endpoint& address) {
+Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definition, Endpoint& address) {
   const config::ServerSpec& server = definition.deployment->spec;
   std::string unit = config::sidecar_scope_name(server.name, definition.spec.name);
   if (definition.spec.is_relayed()) {
-    std::set<uint16_t> taken = configured_ports(server);
+    std::set<uint16_t> taken = deployment::configured_ports(server);
     for (const auto& [run, other] : instances_) {
       taken.insert(other.address().port);
       if (other.child() == nullptr || other.evidence().outcome || other.child()->unit() != unit) continue;
@@ -37,17 +36,19 @@ Result<host::Launch> Fleet::prepare_sidecar(const lifecycle::Definition& definit
     }
     address.port = TRY(host::pick_free_port(address.host, taken));
   }
-  return launches_.prepare(definition, site, address, unit);
+  return launches_.prepare(definition, address, unit);
 }
 
-Result<host::Launch> Fleet::prepare_hosted(const lifecycle::Definition& definition, const host::Site& site) {
+Result<host::Launch> Fleet::prepare_hosted(const lifecycle::Definition& definition) {
   const std::string& file = options_.server_config;
   // For its eyes only, since a dependency file may hold an index's password.
-  TRY(replace_file(file, config::to_workbench_json(definition.deployment->spec, site.build_dir), 0400,
-                   Durability::cached));
-  if (chown(file.c_str(), site.session_user.uid, -1) < 0) return fail_errno("cannot hand over {}", file);
+  TRY(replace_file(
+      file, config::to_workbench_json(definition.deployment->spec, definition.deployment->site.build_dir),
+      0400, Durability::cached));
+  if (chown(file.c_str(), definition.deployment->site.session_user.uid, -1) < 0)
+    return fail_errno("cannot hand over {}", file);
 
-  host::Launch launch = hosted_launch(definition, site, file);
+  host::Launch launch = hosted_launch(definition, file);
   if (!options_.is_interactive) return launch;
   if (launch.account.is_ours()) {
     launch.terminal = host::Terminal::shared;
@@ -85,10 +86,8 @@ bool Fleet::shares_terminal() const {
 
 lifecycle::event::RoomMeasured Fleet::measure_room(const std::optional<config::Amount>& server_limit) const {
   lifecycle::event::RoomMeasured room{host::available_memory(), host::to_bytes({10000, true})};
-  const host::Meter slice = context_.launcher.backend().server_meter();
-  // The slice has no cgroup while nothing runs in it. When it has, an administrator's limit shows there too.
-  const auto limit = slice.limit() || !server_limit ? slice.limit() : host::to_bytes(*server_limit);
-  if (limit) room.available = std::min(room.available, *limit - std::min(*limit, slice.working_set()));
+  if (const auto left = deployment::room_in_slice(context_.launcher.backend(), server_limit))
+    room.available = std::min(room.available, *left);
   for (const auto& [run, instance] : instances_) {
     if (instance.child() != nullptr && instance.definition().spec.is_relayed()) {
       room.working_sets[run] = instance.child()->meter().working_set();

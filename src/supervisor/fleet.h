@@ -22,7 +22,7 @@ class Fleet {
   Fleet(Instance::Context context, Options options)
       : context_(std::move(context)), options_(std::move(options)) {}
 
-  void spawn(const lifecycle::effect::Spawn& spawn, const host::Site& site);
+  void spawn(const lifecycle::effect::Spawn& spawn);
   void forget(lifecycle::RunId run);
   void weigh_soon();
 
@@ -38,9 +38,8 @@ class Fleet {
       const std::optional<config::Amount>& server_limit) const;
 
  private:
-  Result<host::Launch> prepare_sidecar(const lifecycle::Definition& definition, const host::Site& site,
-                                       Endpoint& address);
-  Result<host::Launch> prepare_hosted(const lifecycle::Definition& definition, const host::Site& site);
+  Result<host::Launch> prepare_sidecar(const lifecycle::Definition& definition, Endpoint& address);
+  Result<host::Launch> prepare_hosted(const lifecycle::Definition& definition);
 
   Instance::Context context_;
   Options options_;

@@ -17,10 +17,11 @@ host::Launch common_launch(const lifecycle::Definition& definition, const host::
 
 }  // namespace
 
-host::Launch SidecarLaunches::prepare(const lifecycle::Definition& definition, const host::Site& site,
-                                      const Endpoint& address, std::string unit) {
+host::Launch SidecarLaunches::prepare(const lifecycle::Definition& definition, const Endpoint& address,
+                                      std::string unit) {
   const config::SidecarSpec& spec = definition.spec;
   const lifecycle::Deployment& deployment = *definition.deployment;
+  const host::Site& site = deployment.site;
   if (deployment_.lock() != definition.deployment) ours_ = host::discovery_variables(deployment.spec, site);
   deployment_ = definition.deployment;
   ours_["SIDECAR_HOST"] = address.host;
@@ -43,9 +44,9 @@ host::Launch SidecarLaunches::prepare(const lifecycle::Definition& definition, c
   return launch;
 }
 
-host::Launch hosted_launch(const lifecycle::Definition& definition, const host::Site& site,
-                           const std::string& server_config) {
+host::Launch hosted_launch(const lifecycle::Definition& definition, const std::string& server_config) {
   const config::ServerSpec& server = definition.deployment->spec;
+  const host::Site& site = definition.deployment->site;
   const config::Variables ours = host::discovery_variables(server, site);
   host::Launch launch = common_launch(definition, site.session_user, ours);
   host::add_server_variables(launch.env, server, ours);

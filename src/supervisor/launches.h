@@ -13,8 +13,7 @@ class SidecarLaunches {
  public:
   // `address` is where it has to listen: behind the relay, that is not the configured one. The launch is good
   // until the next call.
-  host::Launch prepare(const lifecycle::Definition& definition, const host::Site& site,
-                       const Endpoint& address, std::string unit);
+  host::Launch prepare(const lifecycle::Definition& definition, const Endpoint& address, std::string unit);
 
  private:
   std::weak_ptr<const lifecycle::Deployment> deployment_;
@@ -22,7 +21,6 @@ class SidecarLaunches {
 };
 
 // `server_config` is the file that SIDECARD_SERVER_CONFIG names.
-host::Launch hosted_launch(const lifecycle::Definition& definition, const host::Site& site,
-                           const std::string& server_config);
+host::Launch hosted_launch(const lifecycle::Definition& definition, const std::string& server_config);
 
 }  // namespace sidecard::supervisor

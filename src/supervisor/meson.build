@@ -1,4 +1,5 @@
 sources = files(
+  'deploying.cpp',
   'effects.cpp',
   'fleet.cpp',
   'front_doors.cpp',
@@ -8,11 +9,10 @@ sources = files(
   'liveness.cpp',
   'methods.cpp',
   'notifier.cpp',
-  'plan.cpp',
   'port_check.cpp',
   'readiness.cpp',
+  'reloads.cpp',
   'reports.cpp',
-  'rollout.cpp',
   'session_launch.cpp',
   'sessions.cpp',
   'signals.cpp',
@@ -21,6 +21,7 @@ sources = files(
   'summary.cpp',
   'supervise.cpp',
   'supervisor.cpp',
+  'waiting.cpp',
 )
 
 configure_file(

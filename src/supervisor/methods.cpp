@@ -3,12 +3,33 @@
 #include "control/supervisor_interface.h"
 #include "host/child_variables.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/waiting.h"
 
 namespace sidecard::supervisor {
 
-lifecycle::RequestId Supervisor::await_answer(Reply reply) {
-  requests_.emplace(++last_request_, std::move(reply));
-  return last_request_;
+void Supervisor::operate(const std::shared_ptr<control::Call>& call, lifecycle::Verb verb,
+                         const std::string& sidecar) {
+  const auto notices = std::make_shared<WaitNotices>(call, [this, sidecar] {
+    const lifecycle::Service* service = machine_.find(sidecar);
+    return service == nullptr ? "" : awaited_of(machine_, *service);
+  });
+  requests_.emplace(++last_request_, [call, notices](const Result<>& outcome) {
+    outcome ? call->reply({}) : call->fail(outcome.error().message);
+  });
+  post(lifecycle::event::Operate{last_request_, verb, sidecar});
+}
+
+void Supervisor::reload(const std::shared_ptr<control::Call>& call, bool dry_run, bool rebuild) {
+  const auto number = std::make_shared<uint64_t>();
+  const auto notices = std::make_shared<WaitNotices>(call, [this, number]() -> std::string {
+    if (reloads_.is_queued(*number))
+      return announced_ ? "the reload that is under way" : "the server to start";
+    return progress_.empty() ? awaited_by_reload(machine_) : "its files: " + progress_;
+  });
+  *number = reloads_.request({dry_run, rebuild, [call, notices](const auto& changes) {
+                                changes ? call->reply({{"changes", *changes}})
+                                        : call->fail(changes.error().message);
+                              }});
 }
 
 void Supervisor::add_methods() {
@@ -23,26 +44,26 @@ void Supervisor::add_methods() {
     });
   });
   server.add_method(interface + ".Environment", Access::member, [this](const auto& call, const auto&) {
-    call->reply({{"variables", host::discovery_variables(plan_.spec, plan_.site)}});
+    call->reply({{"variables", host::discovery_variables(spec(), rollout_.current()->site)}});
   });
-  server.add_method(interface + ".Reload", Access::owner, [this](const auto& call, const auto&) {
-    reload([call](const auto& changes) {
-      changes ? call->reply({{"changes", *changes}}) : call->fail(changes.error().message);
-    });
-  });
+  server.add_method(interface + ".Reload", Access::owner,
+                    [this](const auto& call, const auto&) { reload(call, false, false); });
+  server.add_method(interface + ".Rebuild", Access::owner,
+                    [this](const auto& call, const auto&) { reload(call, false, true); });
+  server.add_method(interface + ".PreviewReload", Access::owner,
+                    [this](const auto& call, const control::Parameters& parameters) {
+                      reload(call, true, parameters.optional<bool>("rebuild"));
+                    });
   const auto add_operation = [&](const char* method, const char* word, lifecycle::Verb verb) {
-    const auto operate = [this, word, verb](const auto& call, const control::Parameters& parameters) {
+    const auto handler = [this, word, verb](const auto& call, const control::Parameters& parameters) {
       const auto sidecar = parameters.required<std::string>("sidecar");
       if (machine_.find(sidecar) != nullptr) {
         log::info(fmt::format("{} of {} requested by uid {}", word, sidecar, call->caller()),
                   reports_.fields_for(sidecar));
       }
-      const auto reply = [call](const auto& outcome) {
-        outcome ? call->reply({}) : call->fail(outcome.error().message);
-      };
-      post(lifecycle::event::Operate{await_answer(reply), verb, sidecar});
+      operate(call, verb, sidecar);
     };
-    server.add_method(interface + "." + method, Access::owner, operate);
+    server.add_method(interface + "." + method, Access::owner, handler);
   };
   add_operation("Start", "start", lifecycle::Verb::start);
   add_operation("Stop", "stop", lifecycle::Verb::stop);

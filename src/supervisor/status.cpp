@@ -37,8 +37,8 @@ void add_usage(status::Sidecar& sidecar, const host::Usage& usage) {
 
 void add_relay(status::Sidecar& sidecar, const lifecycle::Service& service, const relay::Traffic& traffic) {
   sidecar.traffic = status::Traffic{traffic.waiting, traffic.in_flight, traffic.calls, traffic.connections};
-  sidecar.unloads = {{"idle", service.idle_unloads}, {"evicted", service.evictions}};
-  if (const auto& unload = service.last_unload) {
+  sidecar.unloads = {{"idle", service.unloads.idle}, {"evicted", service.unloads.evicted}};
+  if (const auto& unload = service.unloads.last) {
     sidecar.last_unload = status::Unload{unload->evicted ? "evicted" : "idle", unload->message};
   }
 }
@@ -78,7 +78,7 @@ status::Sidecar StatusSource::describe(const lifecycle::Service& service) const 
   status::Sidecar sidecar{.name = service.name(),
                           .state = service.state(now),
                           .detail = describe_service(parts_.machine, service, now),
-                          .restarts = service.restarts,
+                          .restarts = service.recovery.restarts,
                           .load_time = service.load_time,
                           .last_failure = parts_.reports.last_failure(service.name()),
                           .failures = parts_.reports.failure_counts(service.name())};
@@ -103,14 +103,14 @@ status::Sidecar StatusSource::describe(const lifecycle::Service& service) const 
     sidecar.pid = child->pid();
     sidecar.unit = unit_of(*child);
     sidecar.uptime = now - run.started;
-    if (run.failing_since) sidecar.last_probe = parts_.fleet.at(run.id).evidence().last_probe;
+    if (run.health.failing_since) sidecar.last_probe = parts_.fleet.at(run.id).evidence().last_probe;
     add_usage(sidecar, usage);
   }
   return sidecar;
 }
 
 status::Server StatusSource::describe_server() const {
-  const config::ServerSpec& spec = parts_.plan.spec;
+  const config::ServerSpec& spec = parts_.rollout.current()->spec;
   status::Server server{.name = spec.name,
                         .description = spec.description,
                         .state = server_state(parts_.machine, monotonic_now()),

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "deployment/rollout.h"
 #include "lifecycle/machine.h"
 #include "status/status.h"
 #include "supervisor/fleet.h"
 #include "supervisor/front_doors.h"
-#include "supervisor/plan.h"
 #include "supervisor/reports.h"
 #include "supervisor/sessions.h"
 
@@ -19,7 +19,7 @@ namespace sidecard::supervisor {
 class StatusSource {
  public:
   struct Parts {
-    const Plan& plan;
+    const deployment::Rollout& rollout;
     const lifecycle::Machine& machine;
     const Fleet& fleet;
     const FrontDoors& doors;

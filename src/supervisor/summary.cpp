@@ -18,9 +18,9 @@ using status::ServerState;
 // Loading and unloading on demand is how things should be.
 bool is_well(const Service& service, Instant now) {
   const State state = service.state(now);
-  if (state == State::ready || service.wanted == Service::Wanted::removed) return true;
-  return service.definition.is_on_demand() && service.wanted == Service::Wanted::up &&
-         state != State::unhealthy && state != State::backoff && state != State::failed;
+  if (state == State::ready || service.goal == lifecycle::Goal::removed) return true;
+  return service.definition.is_on_demand() && service.is_enabled() && state != State::unhealthy &&
+         state != State::backoff && state != State::failed;
 }
 
 std::string whole_seconds(Duration duration) {
@@ -40,21 +40,21 @@ std::string describe_wait(const lifecycle::Machine& machine, const Service& serv
 std::string describe_service(const lifecycle::Machine& machine, const Service& service, Instant now) {
   const Run* serving = service.run_in(Run::Stage::serving);
   const Run* loading = service.run_in(Run::Stage::loading);
-  const char* reason = service.last_failure ? to_string(service.last_failure->reason) : "";
+  const char* reason = service.recovery.last_failure ? to_string(service.recovery.last_failure->reason) : "";
   switch (const State state = service.state(now)) {
     case State::waiting:
       return describe_wait(machine, service);
     case State::starting:
-      return (service.restarts_in_a_row > 0 ? fmt::format("{}, ", reason) : "") +
+      return (service.recovery.restarts_in_a_row > 0 ? fmt::format("{}, ", reason) : "") +
              (now - loading->started < 1s ? "loading"
                                           : "loading for " + whole_seconds(now - loading->started));
     case State::ready:
       return loading != nullptr ? "being replaced" : "ready";
     case State::unhealthy:
-      return "unhealthy for " + whole_seconds(now - serving->failing_since.value_or(now));
+      return "unhealthy for " + whole_seconds(now - serving->health.failing_since.value_or(now));
     case State::backoff:
       return fmt::format("{}, {} in {}", reason, service.is_wanted() ? "restart" : "next try",
-                         whole_seconds(service.not_before - now));
+                         whole_seconds(service.recovery.not_before - now));
     case State::failed:
       return fmt::format("{}, failed", reason);
     default:

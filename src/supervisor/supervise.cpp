@@ -10,7 +10,7 @@ namespace {
 Result<int> run_server(Result<config::ServerSpec> loaded, const Options& options) {
   config::ServerSpec spec = TRY(std::move(loaded));
   log::add_field("SIDECARD_SERVER", spec.name);
-  Plan plan = TRY(make_plan(std::move(spec), options.command, nullptr));
+  deployment::Deployment plan = TRY(deployment::plan(std::move(spec), options.command, nullptr));
   const std::string name = plan.spec.name;
 
   Supervisor::Resources resources;

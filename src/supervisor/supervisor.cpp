@@ -9,13 +9,17 @@ namespace sidecard::supervisor {
 
 namespace event = lifecycle::event;
 
-Supervisor::Supervisor(Plan plan, Options options, Resources resources)
-    : plan_(std::move(plan)),
-      options_(std::move(options)),
+Supervisor::Supervisor(deployment::Deployment first, Options options, Resources resources)
+    : options_(std::move(options)),
       resources_(std::move(resources)),
-      deployment_(std::make_shared<lifecycle::Deployment>(plan_.spec)),
-      machine_(deployment_, {.restarts_hosted = host::under_unit() && options_.command.empty(),
-                             .pins_hosted = !options_.command.empty()}),
+      rollout_(
+          *resources_.launcher, std::move(first),
+          {.stored_path = resources_.runtime_dir->deployment(),
+           .limit_marker = resources_.runtime_dir->limit_marker(),
+           .command = options_.command,
+           .progress = [this](const std::string& line) { status_line_.set_progress(progress_ = line); }}),
+      machine_(rollout_.current(), {.restarts_hosted = host::under_unit() && options_.command.empty(),
+                                    .pins_hosted = !options_.command.empty()}),
       fleet_({.launcher = *resources_.launcher,
               .listeners = listeners_,
               .post = [this](lifecycle::Event event) { post(std::move(event)); },
@@ -28,9 +32,17 @@ Supervisor::Supervisor(Plan plan, Options options, Resources resources)
                     return relay == nullptr ? std::nullopt : std::optional(relay->traffic().on_target > 0);
                   }},
              {resources_.runtime_dir->server_config(), !options_.command.empty()}),
+      reloads_({.rollout = rollout_,
+                .machine = machine_,
+                .reports = reports_,
+                .post = [this](lifecycle::Event event) { post(std::move(event)); },
+                .began = [this] { notifier_.reloading(); },
+                .open_ports = [this](const config::ServerSpec& spec) { return open_ports(spec); },
+                .settled = [this] { follow_deployment(); },
+                .busy_changed = [this] { report_sessions_and_jobs(); }}),
       sessions_(Sessions::create(*resources_.control, *resources_.launcher,
                                  [this] { report_sessions_and_jobs(); })),
-      status_({plan_, machine_, fleet_, doors_, reports_, backend_, *sessions_,
+      status_({rollout_, machine_, fleet_, doors_, reports_, backend_, *sessions_,
                [this] { return status_line_.summary(); }}),
       signals_({.stop = [this](int signal) { stop_by_signal(signal); },
                 .kill =
@@ -38,7 +50,7 @@ Supervisor::Supervisor(Plan plan, Options options, Resources resources)
                       for (auto& [run, instance] : fleet_.all()) instance.kill();
                       sessions_->kill_all();
                     },
-                .reload = [this] { reload([](const auto&) {}); },
+                .reload = [this] { reloads_.request({.reply = [](const auto&) {}}); },
                 .command_has_terminal = [this] { return fleet_.shares_terminal(); }}) {
   add_methods();
 }
@@ -71,6 +83,7 @@ void Supervisor::drain() {
   const auto deadline = machine_.deadline();
   deadline ? deadline_.fire_at(*deadline) : deadline_.cancel();
   status_line_.update();
+  discard_old_versions();
 }
 
 void Supervisor::step(const lifecycle::Event& event) {
@@ -80,7 +93,7 @@ void Supervisor::step(const lifecycle::Event& event) {
 }
 
 void Supervisor::report_sessions_and_jobs() {
-  post(event::SessionsAndJobs{sessions_->count() + (provisioner_ ? 1 : 0)});
+  post(event::SessionsAndJobs{sessions_->count() + (reloads_.is_busy() ? 1 : 0)});
 }
 
 void Supervisor::stop_by_signal(int signal) {
@@ -122,7 +135,7 @@ Result<int> Supervisor::exit_status() const {
     return hosted->shell_status();
   }
   reports_.log_latest(problem_->service);
-  const Error cause{fmt::format("{} {}: {}", plan_.spec.name, announced_ ? "has stopped" : "did not start",
+  const Error cause{fmt::format("{} {}: {}", spec().name, announced_ ? "has stopped" : "did not start",
                                 reports_.headline(problem_->service))};
   if (!passes_status) return Failed(cause);
   log::error(cause.message);

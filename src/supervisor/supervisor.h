@@ -7,9 +7,9 @@
 #include "control/metrics.h"
 #include "control/runtime_dir.h"
 #include "control/server.h"
-#include "deployment/provisioner.h"
-#include "environment/tidier.h"
+#include "deployment/rollout.h"
 #include "lifecycle/machine.h"
+#include "supervisor/reloads.h"
 #include "supervisor/signals.h"
 #include "supervisor/status_line.h"
 #include "supervisor/supervise.h"
@@ -25,13 +25,14 @@ class Supervisor {
     std::unique_ptr<control::Server> control;
   };
 
-  Supervisor(Plan plan, Options options, Resources resources);
+  Supervisor(deployment::Deployment first, Options options, Resources resources);
 
   Result<int> run();
 
  private:
-  using Reply = std::function<void(const Result<std::vector<std::string>>& changes)>;
-  using Prepared = std::function<void(Result<lifecycle::DeploymentPtr>)>;
+  using Reply = std::function<void(const Result<>&)>;
+
+  [[nodiscard]] const config::ServerSpec& spec() const { return rollout_.current()->spec; }
 
   // supervisor.cpp: the loop, and the end
   void post(lifecycle::Event event);
@@ -52,28 +53,31 @@ class Supervisor {
   void carry_out(const lifecycle::effect::Report& report);
   void carry_out(const lifecycle::effect::Note& note);
   void carry_out(const lifecycle::effect::Answer& answer);
+  void carry_out(const lifecycle::effect::SwitchFiles& switch_files);
+  void carry_out(const lifecycle::effect::Revert& revert);
+  void carry_out(const lifecycle::effect::Proved& proved);
+  void carry_out(const lifecycle::effect::Reloaded& reloaded);
   void carry_out(const lifecycle::effect::Announce& announce);
   void carry_out(const lifecycle::effect::StopSessionsAndJobs& stop);
   void carry_out(const lifecycle::effect::Finished& finished);
 
-  // rollout.cpp: from a plan to a deployment in force
+  // deploying.cpp: the start, and what follows a deployment
   Result<> boot();
-  void reload(Reply reply);
-  Result<Plan> plan_reload();
-  void commit_reload(const Plan& plan, const lifecycle::DeploymentPtr& deployment, const Reply& reply);
-  Result<> open_ports(const Plan& plan);
-  void provision(const Plan& plan, Prepared done);
-  void adopt_running_definitions();
+  void finish_start();
+  Result<> open_ports(const config::ServerSpec& spec);
+  void follow_deployment();
+  void discard_old_versions();
 
   // methods.cpp: the Varlink interface
   void add_methods();
-  lifecycle::RequestId await_answer(Reply reply);
+  void operate(const std::shared_ptr<control::Call>& call, lifecycle::Verb verb, const std::string& sidecar);
+  void reload(const std::shared_ptr<control::Call>& call, bool dry_run, bool rebuild);
 
-  Plan plan_;
   Options options_;
   Resources resources_;
   host::Backend& backend_ = resources_.launcher->backend();
-  lifecycle::DeploymentPtr deployment_;
+  deployment::Rollout rollout_;
+  std::string progress_;  // Of the jobs.
   lifecycle::Machine machine_;
 
   std::deque<lifecycle::Event> events_;
@@ -85,10 +89,9 @@ class Supervisor {
   ListenerWatch listeners_;
   FrontDoors doors_{[this](lifecycle::Event event) { post(std::move(event)); }};
   Fleet fleet_;
-  Reports reports_{plan_.spec.name};
+  Reports reports_{spec().name};
+  Reloads reloads_;
   std::unique_ptr<Sessions> sessions_;
-  std::unique_ptr<deployment::Provisioner> provisioner_;
-  environment::Tidier tidier_{*resources_.launcher};
   StatusSource status_;
   Notifier notifier_{[this] { status_line_.update_with_memory(); }};
   StatusLine status_line_{machine_, backend_, *sessions_, status_, notifier_};
@@ -96,7 +99,6 @@ class Supervisor {
       metrics_;  // Two during a reload that moves it.
   Signals signals_;
 
-  bool reloading_ = false;
   bool announced_ = false;
   int stop_signal_ = 0;
   std::optional<Error> start_error_;

@@ -6,8 +6,10 @@
 
 #include <filesystem>
 
+#include "assets/layout.h"
 #include "assets/survey.h"
 #include "assets/tree.h"
+#include "assets/versions.h"
 #include "support/origin.h"
 #include "unit/assets/fetching.h"
 
@@ -18,7 +20,7 @@ using ::testing::ElementsAre;
 
 class Fetching : public ScratchTest {
  protected:
-  // What a provisioner does, without a process of its own.
+  // What `warm` does, without a process of its own.
   Result<Versions> provide() {
     Survey survey = TRY(survey_assets(assets_, site_, order_.verify));
     needed_job_ = !survey.open.empty();
@@ -26,9 +28,18 @@ class Fetching : public ScratchTest {
     order_.assets = survey.open;
     if (needed_job_) fetch_assets(order_, reporter_);
     if (result_.error) return Failed(*result_.error);
-    survey.in_place.merge(result_.findings);
+    std::vector<Pick> picks;
+    for (const auto& [key, digest] : result_.findings) {
+      const Place place = Place::of_key(key);
+      survey.in_place[place.destination] = digest;
+      if (!place.spare.empty()) picks.push_back({place, cached(place.destination), digest});
+    }
+    swaps_ = TRY(plan_swaps(site_.cache_dir, picks));
+    TRY(apply_swaps(site_.cache_dir, swaps_, Direction::forward));
     return survey.in_place;
   }
+
+  void go_back() { must(apply_swaps(site_.cache_dir, swaps_, Direction::back)); }
 
   config::AssetSpec& add(const std::string& source, const std::string& destination = "models/weights") {
     return assets_.emplace_back(config::AssetSpec{destination, source, destination});
@@ -39,7 +50,8 @@ class Fetching : public ScratchTest {
   }
 
   host::Site site_{.cache_dir = path("cache"), .build_dir = path("cache/pip")};
-  FetchOrder order_{site_.cache_dir};
+  FetchOrder order_{.cache_dir = site_.cache_dir, .fills_vacancies = true};
+  std::vector<Swap> swaps_;
   std::vector<config::AssetSpec> assets_;
   bool needed_job_ = false;
   test::Origin origin_{[](const test::Origin::Request& request) {
@@ -64,7 +76,88 @@ TEST_F(Fetching, NamesBothDigestsAndLeavesTheOldFile) {
   EXPECT_THAT(error_of(provide()),
               ::testing::AllOf(HasSubstr(sha256_of("right")), HasSubstr(sha256_of("wrong"))));
   EXPECT_EQ(content_of(cached()), "old");
-  EXPECT_THAT(names_in(cached("models")), ElementsAre("weights"));
+}
+
+TEST_F(Fetching, KeepsOnlyTheLatestDownloadThatAChecksumRejected) {
+  add(origin_.url("/content")).checksum = sha256_of("a typo");
+  EXPECT_FALSE(provide());
+  EXPECT_FALSE(provide());
+  EXPECT_THAT(names_in(cached("models")), ElementsAre(::testing::StartsWith(".weights.sidecard-version-")));
+  assets_[0].checksum = sha256_of("content");
+  must(provide());
+  EXPECT_EQ(content_of(cached()), "content");
+  EXPECT_EQ(origin_.requests().size(), 2U);
+}
+
+TEST_F(Fetching, GoesBackAndForthBetweenVersionsWithoutFetchingOrHashing) {
+  add(origin_.url("/one"));
+  must(provide());
+  assets_[0].source = origin_.url("/two");
+  must(provide());
+  go_back();
+  go_back();
+  EXPECT_EQ(content_of(cached()), "one");
+  assets_[0].source = origin_.url("/one");
+  must(provide());
+  EXPECT_FALSE(needed_job_);
+  for (const char* version : {"two", "one"}) {
+    assets_[0].source = origin_.url(fmt::format("/{}", version));
+    must(provide());
+    EXPECT_EQ(content_of(cached()), version);
+  }
+  EXPECT_EQ(origin_.requests().size(), 2U);
+}
+
+TEST_F(Fetching, GoesBackToNothingWhereNothingWas) {
+  order_.fills_vacancies = false;
+  add(origin_.url("/one"));
+  must(provide());
+  go_back();
+  EXPECT_FALSE(std::filesystem::exists(cached()));
+  must(provide());
+  EXPECT_EQ(content_of(cached()), "one");
+  EXPECT_EQ(origin_.requests().size(), 1U);
+}
+
+TEST_F(Fetching, GoesBackFromEachOfTheThreeRenamesThatNfsNeeds) {
+  add(origin_.url("/one"));
+  must(provide());
+  for (size_t done = 0; done <= 3; ++done) {
+    assets_[0].source = origin_.url("/two");
+    must(provide());
+    go_back();
+    const std::string spare = spare_path(cached(), swaps_.at(0).pick.spare.spare);
+    const std::array<std::pair<std::string, std::string>, 3> renames{
+        {{cached(), spare + "-old"}, {spare, cached()}, {spare + "-old", spare}}};
+    for (size_t step = 0; step < done; ++step)
+      std::filesystem::rename(renames.at(step).first, renames.at(step).second);
+    go_back();
+    EXPECT_EQ(content_of(cached()), "one") << done;
+    EXPECT_EQ(content_of(spare), "two") << done;
+  }
+  EXPECT_EQ(origin_.requests().size(), 2U);
+}
+
+TEST_F(Fetching, NeverUsesASpareThatWasAltered) {
+  add(origin_.url("/one"));
+  must(provide());
+  assets_[0].source = origin_.url("/two");
+  must(provide());
+  put_file(cached(), "altered during the trial");
+  go_back();
+  must(provide());
+  EXPECT_EQ(content_of(cached()), "two");
+}
+
+TEST_F(Fetching, AsksTheSourceAgainForAFileThatWasDeleted) {
+  add(origin_.url("/content")).checksum = sha256_of("a typo");
+  EXPECT_FALSE(provide());
+  assets_[0].checksum.reset();
+  put_file(cached(), "by hand");
+  must(provide());
+  std::filesystem::remove(cached());
+  must(provide());
+  EXPECT_EQ(origin_.requests().size(), 2U);
 }
 
 TEST_F(Fetching, NoticesAChangeThatKeepsSizeAndTime) {
@@ -187,7 +280,6 @@ TEST_F(Fetching, ReplacesAFolderWholeWhenItsSourceChanges) {
   const Versions second = must(provide());
   EXPECT_NE(second, first);
   EXPECT_THAT(names_in(cached("models/weights/deep")), ElementsAre("new"));
-  EXPECT_THAT(names_in(cached("models")), ElementsAre("weights"));
 
   std::filesystem::remove_all(path("source"));
   EXPECT_EQ(must(provide()), second);

@@ -80,7 +80,7 @@ TEST(AssetDestination, CollidesWithNothing) {
   EXPECT_THAT(refusal(asset_text("/w", "a/b") + asset_text("/w", "./a/b")),
               HasSubstr("destination on line 4"));
   EXPECT_THAT(refusal(asset_text("/w", "a/b") + asset_text("/w", "a.bin") + asset_text("/w", "a")),
-              HasSubstr(":4:15: destination: collides with the destination on line 12"));
+              HasSubstr(":12:15: destination: collides with the destination on line 4"));
   EXPECT_EQ(refusal(asset_text("/w", "a") + asset_text("/w", "ab") + asset_text("/w", "pip/w")), "");
   EXPECT_THAT(refusal(asset_text("/w", ".sidecard/w")), HasSubstr("sidecard's own records"));
   EXPECT_THAT(refusal("type = 'pip'\n" + asset_text("/w", "pip/w")), HasSubstr("the Python environment"));

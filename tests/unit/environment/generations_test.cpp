@@ -17,10 +17,16 @@ class Generation : public ScratchTest {
   }
 
   std::string begin() {
-    must(generations_.prepare());
+    must(generations_.make_folders());
     std::string generation = must(generations_.begin());
     put_python(Generations::prefix_of(generation));
     return generation;
+  }
+
+  Result<> publish(const std::string& generation, const std::string& recipe) {
+    TRY(generations_.finish(generation, recipe));
+    TRY(generations_.link(generation));
+    return Generations::mark(generation, Generations::Mark::none);
   }
 
   State state(const std::string& recipe) { return must(generations_.find(recipe)).state; }
@@ -31,16 +37,16 @@ class Generation : public ScratchTest {
 TEST_F(Generation, IsNotFoundUntilItIsPublished) {
   const std::string generation = begin();
   EXPECT_EQ(state("a"), State::missing);
-  must(generations_.publish(generation, "a"));
+  must(publish(generation, "a"));
   EXPECT_EQ(state("a"), State::current);
   EXPECT_EQ(state("b"), State::outdated);
   EXPECT_TRUE(has_python(path("cache/pip")));
 }
 
 TEST_F(Generation, StaysWhileItIsLeased) {
-  must(generations_.publish(begin(), "a"));
+  must(publish(begin(), "a"));
   FoundEnvironment old = must(generations_.find("a"));
-  must(generations_.publish(begin(), "b"));
+  must(publish(begin(), "b"));
   const std::string abandoned = begin();
   must(generations_.remove_unused());
   EXPECT_TRUE(has_python(old.prefix));
@@ -51,12 +57,31 @@ TEST_F(Generation, StaysWhileItIsLeased) {
   EXPECT_EQ(state("b"), State::current);
 }
 
+TEST_F(Generation, ThatIsPreparedIsPreferredButNotLinkedAndOneThatIsRejectedIsOnlyKept) {
+  const std::string first = begin();
+  must(publish(first, "a"));
+  const std::string second = begin();
+  must(generations_.finish(second, "a"));
+  must(generations_.remove_unused());
+  EXPECT_EQ(must(generations_.find("a")).generation, second);
+  EXPECT_EQ(generations_.linked(), first);
+
+  must(Generations::mark(second, Generations::Mark::rejected));
+  must(generations_.remove_unused());
+  EXPECT_EQ(must(generations_.find("a")).generation, first);
+  EXPECT_EQ(generations_.all().size(), 2U);
+
+  must(generations_.finish(begin(), "b"));
+  must(generations_.remove_unused());
+  EXPECT_FALSE(std::filesystem::exists(second));
+}
+
 TEST_F(Generation, IsMissingOnceItsInterpreterIsGone) {
-  must(generations_.publish(begin(), "a"));
+  must(publish(begin(), "a"));
   std::filesystem::remove(path("cache/pip/bin/python"));
   EXPECT_EQ(state("a"), State::missing);
   std::filesystem::remove_all(path("cache/.sidecard"));
-  must(generations_.publish(begin(), "a"));
+  must(publish(begin(), "a"));
   EXPECT_EQ(state("a"), State::current);
 }
 
@@ -64,7 +89,7 @@ TEST_F(Generation, TakesThePlaceOfAnEmptyFolderOnly) {
   put_file(path("cache/pip/notes"), "mine");
   EXPECT_THAT(error_of(generations_.find("a")), HasSubstr("was not built by sidecard"));
   std::filesystem::remove(path("cache/pip/notes"));
-  must(generations_.publish(begin(), "a"));
+  must(publish(begin(), "a"));
   EXPECT_EQ(state("a"), State::current);
 }
 
@@ -73,7 +98,7 @@ TEST_F(Generation, NeverReplacesSomeoneElsesLink) {
   put_python(path("theirs"));
   std::filesystem::create_symlink(path("theirs"), path("cache/pip"));
   EXPECT_EQ(state("a"), State::foreign);
-  EXPECT_FALSE(generations_.publish(generation, "a"));
+  EXPECT_FALSE(publish(generation, "a"));
   EXPECT_EQ(std::filesystem::read_symlink(path("cache/pip")), path("theirs"));
 }
 

@@ -1,4 +1,5 @@
 sources = files(
+  'oracle.cpp',
   'order_test.cpp',
   'properties_test.cpp',
   'recovery_test.cpp',

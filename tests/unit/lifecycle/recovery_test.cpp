@@ -24,7 +24,7 @@ TEST(Recovery, BacksOffFromAtOnceToFiveMinutesAndForgivesAfterAMinute) {
   EXPECT_EQ(time_to_restart(world), 5min);
   world.wait(60s);
   EXPECT_EQ(time_to_restart(world), 0s);
-  EXPECT_EQ(world.service("a").restarts, 65U);
+  EXPECT_EQ(world.service("a").recovery.restarts, 65U);
   EXPECT_EQ(world.reports.size(), 65U);
 }
 

@@ -58,7 +58,7 @@ TEST(Room, EvictsTheLeastRecentlyUsed) {
   for (const char* name : {"a", "b", "a", "c"}) call_once(world, name);
   EXPECT_EQ(world.state("a"), "ready");
   EXPECT_EQ(world.state("b"), "idle");
-  EXPECT_EQ(world.service("b").evictions, 1U);
+  EXPECT_EQ(world.service("b").unloads.evicted, 1U);
 }
 
 TEST(Room, WaitsForBusySidecarsUpToTheReadinessTimeout) {
@@ -80,7 +80,7 @@ TEST(Room, APeakDuringTheLoadCounts) {
   world.traffic("a", true, false);
   world.send(event::Weighed{world.run_of("a"), 600});
   world.ready(world.run_of("a"), 300);
-  EXPECT_EQ(world.service("a").measured_need, 600U);
+  EXPECT_EQ(world.service("a").footprint.bytes, 600U);
 }
 
 TEST(Room, FindingNoneDoesNotUseUpRestarts) {

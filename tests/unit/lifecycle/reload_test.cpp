@@ -14,7 +14,7 @@ TEST(Reload, AppliesOnlyTheDifference) {
   EXPECT_FALSE(world.answers.contains(reload));
   world.settle();
   EXPECT_TRUE(world.succeeded(reload));
-  EXPECT_THAT(world.answers[reload].changes,
+  EXPECT_THAT(world.changes[reload],
               testing::ElementsAre("restarted b", "added d", "updated e", "removed c"));
   EXPECT_EQ(world.run_of("a"), untouched);
   EXPECT_EQ(world.run_of("e"), retuned);
@@ -32,7 +32,7 @@ TEST(Reload, RollsBackWhatFailsToStartAndAnswersOnceTheOldOneIsBack) {
   EXPECT_EQ(world.processes.at(world.run_of("a")).definition.spec.command.front(), "v1");
 }
 
-TEST(Reload, LeavesOutANewSidecarThatFailsAndSparesItsDependent) {
+TEST(Reload, ANewSidecarThatFailsSparesItsDependent) {
   Running world({sidecar("a")});
   const RunId original = world.run_of("a");
   const RequestId reload = world.reload(deployment_of({sidecar("b"), changed(sidecar("a", {"b"}))}));
@@ -61,7 +61,8 @@ TEST(Reload, ARenamedSidecarThatFailsComesBackUnderItsOldName) {
   EXPECT_TRUE(world.failed(reload));
   EXPECT_EQ(world.state("a"), "ready");
   EXPECT_EQ(world.state("b"), "ready");
-  EXPECT_EQ(world.machine.services().size(), 2);
+  EXPECT_EQ(world.state("c"), "ready");
+  EXPECT_EQ(world.machine.services().size(), 3);
 }
 
 TEST(Reload, AfterAFailedRenameOthersLearnTheOldUrl) {
@@ -77,14 +78,93 @@ TEST(Reload, AfterAFailedRenameOthersLearnTheOldUrl) {
               testing::UnorderedElementsAre(sidecar("a"), sidecar("b")));
 }
 
-TEST(Reload, ARemovedSidecarStaysAwayIfAnotherHasItsPort) {
-  auto moved = sidecar("x");
-  moved.url_env_var = "a";
-  Running world({sidecar("a")});
-  world.reload(deployment_of({moved, sidecar("another")}));
-  world.end(world.run_of("x"));
+DeploymentPtr with_weights(std::vector<config::SidecarSpec> sidecars, const std::string& version) {
+  Deployment deployment = *deployment_of(std::move(sidecars));
+  deployment.spec.assets = {{.name = "weights", .destination = "weights"}};
+  deployment.asset_versions["weights"] = version;
+  return std::make_shared<const Deployment>(std::move(deployment));
+}
+
+TEST(Reload, OneFailureTakesBackTheChangesThatWorked) {
+  Running world({sidecar("a"), sidecar("b")});
+  const RequestId reload = world.reload(deployment_of({changed(sidecar("a")), changed(sidecar("b"))}));
+  world.end(world.run_of("a"));
+  world.ready(world.run_of("a"));
+  world.end(world.run_of("b"));
+  world.end(world.run_of("b"));
   world.settle();
-  EXPECT_EQ(world.machine.find("a"), nullptr);
+  EXPECT_TRUE(world.failed(reload));
+  EXPECT_EQ(world.processes.at(world.run_of("a")).definition.spec.command.front(), "v1");
+}
+
+TEST(Reload, TheOldDefinitionWaitsForItsOwnFiles) {
+  Running world({sidecar("a")});
+  world.reload(with_weights({sidecar("a")}, "good"));
+  world.switches_by_hand = true;
+  const RunId original = world.run_of("a");
+  world.reload(with_weights({sidecar("a")}, "bad"));
+  EXPECT_FALSE(world.processes.at(original).stopping);
+  world.finish_switch();
+  world.end(original);
+  world.end(world.run_of("a"));
+  EXPECT_EQ(world.run_of("a"), 0U);
+  world.finish_switch();
+  EXPECT_EQ(world.processes.at(world.run_of("a")).inputs.assets.at("weights"), "good");
+}
+
+TEST(Reload, ASwitchThatFailsCostsNoRestart) {
+  Running world({sidecar("a")});
+  world.switches_by_hand = true;
+  const RunId original = world.run_of("a");
+  const RequestId reload = world.reload(deployment_of({changed(sidecar("a"))}));
+  world.finish_switch(false);
+  world.settle();
+  EXPECT_TRUE(world.failed(reload));
+  EXPECT_EQ(world.run_of("a"), original);
+}
+
+TEST(Reload, IsUndoneWhenAnotherSidecarRunsOutOfMemory) {
+  Running world({sidecar("a")});
+  const RequestId reload = world.reload(deployment_of({sidecar("a"), sidecar("b")}));
+  world.end(world.run_of("a"), Reason::oom_kill);
+  world.settle();
+  EXPECT_TRUE(world.failed(reload));
+  EXPECT_EQ(world.state("a"), "ready");
+  EXPECT_EQ(world.machine.find("b"), nullptr);
+}
+
+TEST(Reload, IsUndoneByStoppingWhatItWaitsFor) {
+  Running world({sidecar("a")});
+  const RequestId reload = world.reload(deployment_of({changed(sidecar("a"))}));
+  world.end(world.run_of("a"));
+  world.operate(Verb::stop, "a");
+  world.settle();
+  EXPECT_TRUE(world.failed(reload));
+  EXPECT_EQ(world.state("a"), "stopped");
+}
+
+TEST(Reload, ASmallerModelIsNotHeldToTheSizeOfTheOneBefore) {
+  for (const std::optional<uint64_t> limit : {std::optional<uint64_t>(), std::optional<uint64_t>(400)}) {
+    Running world({on_demand("a")});
+    world.traffic("a", true, false);
+    world.ready(world.run_of("a"), 900);
+    world.traffic("a", false, false);
+    world.memory = 400;
+    const RequestId reload = world.reload(deployment_of({changed(on_demand("a", limit))}));
+    world.settle();
+    EXPECT_TRUE(world.succeeded(reload));
+    EXPECT_EQ(world.state("a"), "ready");
+  }
+}
+
+TEST(Reload, APreviewSaysTheSameAndChangesNothing) {
+  Running world({sidecar("a"), sidecar("b")});
+  const DeploymentPtr next = deployment_of({changed(sidecar("a")), sidecar("c")});
+  const std::vector<std::string> preview = world.machine.preview({next, world.in_force});
+  EXPECT_EQ(world.machine.find("c"), nullptr);
+  const RequestId reload = world.reload(next);
+  world.settle();
+  EXPECT_EQ(preview, world.changes[reload]);
 }
 
 TEST(Reload, ADependentServesOnWhileItsDependencyOverlaps) {
@@ -104,7 +184,7 @@ TEST(Reload, TheHostedServerRestartsForADescriptionThatItIsHanded) {
   described.spec.server_description = "Routes";
   const RequestId reload = world.reload(std::make_shared<Deployment>(described));
   world.settle();
-  EXPECT_THAT(world.answers[reload].changes, testing::ElementsAre("restarted :server"));
+  EXPECT_THAT(world.changes[reload], testing::ElementsAre("restarted :server"));
 }
 
 TEST(Reload, ANewEnvironmentRestartsOnlyThoseThatUseIt) {
@@ -115,7 +195,7 @@ TEST(Reload, ANewEnvironmentRestartsOnlyThoseThatUseIt) {
   rebuilt.environment = "/elsewhere";
   const RequestId reload = world.reload(std::make_shared<Deployment>(rebuilt));
   world.settle();
-  EXPECT_THAT(world.answers[reload].changes, testing::ElementsAre("restarted a"));
+  EXPECT_THAT(world.changes[reload], testing::ElementsAre("restarted a"));
 }
 
 }  // namespace

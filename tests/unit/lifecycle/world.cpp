@@ -28,7 +28,8 @@ DeploymentPtr deployment_of(std::vector<config::SidecarSpec> sidecars, bool host
   return std::make_shared<const Deployment>(Deployment{std::move(spec)});
 }
 
-World::World(const DeploymentPtr& deployment, Machine::Options options) : machine(deployment, options) {
+World::World(const DeploymentPtr& deployment, Machine::Options options)
+    : machine(deployment, options), in_force(deployment), files(deployment) {
   send(event::Provisioned{deployment});
 }
 
@@ -37,17 +38,84 @@ void World::require(bool condition, const std::string& promise) {
 }
 
 void World::send(const Event& event) {
-  if (const auto* count = std::get_if<event::SessionsAndJobs>(&event)) sessions_and_jobs = count->count;
+  observe(event);
   std::vector<Event> follow_ups;
   for (const Effect& effect : machine.step(event, now)) apply(effect, follow_ups);
   record(event);
   for (const Event& follow_up : follow_ups) send(follow_up);
+  if (switches_by_hand) return;
+  if (!switches.empty()) finish_switch();
+  if (trial && trial->awaits_verdict) give_verdict();
+}
+
+void World::excuse(const std::string& name) {
+  for (auto& [run, process] : processes) process.may_be_stopped |= process.definition.spec.name == name;
+}
+
+void World::observe(const Event& event) {
+  const auto fault = [this](RunId run) { processes.at(run).may_be_stopped = true; };
+  const auto operate = [this](const event::Operate& operation) {
+    if (machine.phase() != Phase::running) return;
+    excuse(operation.service);
+    if (operation.verb == Verb::stop) stopped_by_operator.insert(operation.service);
+  };
+  std::visit(Overloaded{[this](const event::SessionsAndJobs& running) { sessions_and_jobs = running.count; },
+                        [&](const event::Unfit& unfit) {
+                          if (processes.contains(unfit.run)) fault(unfit.run);
+                        },
+                        [&](const event::Probed& probed) {
+                          if (!probed.healthy && processes.contains(probed.run)) fault(probed.run);
+                        },
+                        operate, [](const auto&) {}},
+             event);
+}
+
+void World::begin_switch(const DeploymentPtr& target) {
+  switches.push_back(target);
+  files = nullptr;
+}
+
+void World::finish_switch(bool succeeds) {
+  const DeploymentPtr target = switches.front();
+  switches.pop_front();
+  if (succeeds && switches.empty()) files = target;
+  if (!succeeds && trial) trial->must_revert = true;
+  send(event::FilesSwitched{succeeds ? std::nullopt : std::optional("the disk has failed")});
+}
+
+void World::give_verdict(bool objects) {
+  trial->awaits_verdict = false;
+  trial->must_revert |= objects;
+  send(event::Verdict{objects ? std::optional("a tool is broken") : std::nullopt});
+}
+
+void World::revert(const effect::Revert& revert) {
+  require(!std::exchange(trial->reverted, true), "a reload is reverted once");
+  trial->awaits_verdict = false;
+  rejection_ = revert.cause;
+  begin_switch(in_force);
+  for (auto& [run, process] : processes)
+    process.may_be_stopped |= process.definition.deployment == trial->candidate;
+}
+
+void World::end_trial(const effect::Reloaded& reloaded) {
+  const Trial ended = *std::exchange(trial, std::nullopt);
+  answers[ended.request] = {ended.request, std::exchange(rejection_, std::nullopt)};
+  changes[ended.request] = reloaded.changes;
+  require(ended.reverted || !ended.must_revert, "a candidate that has failed is not committed");
+  if (!ended.reverted) in_force = ended.candidate;
+  if (machine.phase() >= Phase::stopping) return;
+  require(files == in_force, "a reload ends with the files of the deployment in force");
+  require(
+      machine.services().size() == in_force->spec.sidecars.size() + (in_force->spec.command.empty() ? 0 : 1),
+      "a reload ends with the sidecars of the deployment in force");
 }
 
 void World::record(const Event& event) {
-  constexpr std::array names{"provisioned", "started",           "ready",    "unfit",  "exited",  "ended",
-                             "probed",      "weighed",           "operate",  "reload", "traffic", "drained",
-                             "room",        "sessions_and_jobs", "shutdown", "tick"};
+  constexpr std::array names{
+      "provisioned", "started",           "ready",    "unfit",    "exited",  "ended",   "probed",
+      "weighed",     "operate",           "reload",   "switched", "verdict", "traffic", "drained",
+      "room",        "sessions_and_jobs", "shutdown", "tick"};
   if (trace.size() > 20000) return;
   trace += names.at(event.index());
   for (const Service& each : machine.services()) {
@@ -59,7 +127,8 @@ void World::record(const Event& event) {
 }
 
 void World::apply(const Effect& effect, std::vector<Event>& follow_ups) {
-  require(!finished || std::holds_alternative<effect::Answer>(effect), "only refusals follow the end");
+  require(!finished || std::holds_alternative<effect::Answer>(effect) || trial,
+          "only refusals follow the end");
   const auto measure = [&](const effect::MeasureRoom&) {
     event::RoomMeasured room{memory, memory};
     for (const auto& [run, process] : processes) {
@@ -77,6 +146,10 @@ void World::apply(const Effect& effect, std::vector<Event>& follow_ups) {
                  [&](const effect::Answer& answer) {
                    require(answers.emplace(answer.request, answer).second, "one answer a request");
                  },
+                 [&](const effect::SwitchFiles&) { begin_switch(trial->candidate); },
+                 [&](const effect::Revert& wanted) { revert(wanted); },
+                 [&](const effect::Proved&) { trial->awaits_verdict = true; },
+                 [&](const effect::Reloaded& reloaded) { end_trial(reloaded); },
                  [&](const effect::Announce&) { require(++announcements == 1, "ready is announced once"); },
                  [&](const effect::Finished& end) {
                    require(processes.empty() && sessions_and_jobs == 0, "nothing runs at the end");
@@ -107,7 +180,13 @@ void World::spawn(const effect::Spawn& spawn) {
               "the hosted server starts last");
     }
   }
-  require(processes.emplace(spawn.run, Process{spawn.definition}).second, "run numbers are new");
+  const DeploymentPtr& due = trial && !trial->reverted ? trial->candidate : in_force;
+  require(spawn.definition.deployment == due, "what starts is defined by the deployment that is due");
+  require(files == due, "what starts finds its own deployment's files");
+  require(
+      processes.emplace(spawn.run, Process{spawn.definition, Inputs::of(*due, spec.name).value_or(Inputs())})
+          .second,
+      "run numbers are new");
 }
 
 void World::stop(RunId run) {
@@ -115,6 +194,11 @@ void World::stop(RunId run) {
   const std::string& name = process.definition.spec.name;
   require(!std::exchange(process.stopping, true), "a run is stopped once");
   require(!routes.contains(name) || routes[name] != run, "no calls go to a run that is stopped");
+  const config::SidecarSpec* spec =
+      sidecar_in(trial && !trial->reverted ? *trial->candidate : *in_force, name);
+  process.may_be_stopped |= spec != nullptr && spec->start == config::Start::on_demand;
+  require(process.may_be_stopped || !process.ready || machine.phase() >= Phase::stopping,
+          "nothing is stopped without a reason");
   if (machine.phase() < Phase::stopping || !process.ready || process.definition.is_hosted()) return;
   require(sessions_and_jobs == 0, "sessions end before sidecars stop");
   for (const auto& [other_run, other] : processes) {
@@ -125,7 +209,11 @@ void World::stop(RunId run) {
 }
 
 void World::route(const effect::Route& route) {
-  if (const auto old = routes.extract(route.service)) draining.insert(old.mapped());
+  if (const auto old = routes.extract(route.service)) {
+    draining.insert(old.mapped());
+    if (processes.contains(old.mapped()) && service(route.service).definition.is_on_demand())
+      excuse(route.service);
+  }
   if (!route.run) return;
   require(processes.at(*route.run).ready, "calls go only to a ready run");
   routes[route.service] = *route.run;
@@ -154,10 +242,26 @@ void World::ready(RunId run, uint64_t size) {
 }
 
 void World::end(RunId run, Reason reason, bool by_operator) {
-  processes.at(run).stopping = true;
+  finish(run, {run, {reason, "ended"}, false, by_operator});
+}
+
+void World::exit_cleanly(RunId run) {
+  finish(run, {run, {Reason::exit, "exited with status 0"}, true});
+}
+
+void World::finish(RunId run, const event::Ended& ended) {
+  Process& process = processes.at(run);
+  const std::string name = process.definition.spec.name;
+  if (ended.by_operator) stopped_by_operator.insert(name);
+  const std::optional<Inputs> old = Inputs::of(*in_force, name);
+  const bool is_new = trial && process.definition.deployment == trial->candidate &&
+                      !(old && old->stand_for(*trial->candidate, name));
+  if (is_new && !process.stopping && !process.may_be_stopped && !draining.contains(run) && !ended.by_operator)
+    trial->must_revert = true;
+  process.stopping = true;
   send(event::Exited{run});
   processes.erase(run);
-  send(event::Ended{run, {reason, "ended"}, false, by_operator});
+  send(ended);
 }
 
 void World::drain(RunId run) {
@@ -170,7 +274,11 @@ void World::settle() {
     wait(0s);
     const auto pending = std::ranges::find_if(
         processes, [](const auto& entry) { return entry.second.stopping || !entry.second.ready; });
-    if (!draining.empty()) {
+    if (!switches.empty()) {
+      finish_switch();
+    } else if (trial && trial->awaits_verdict) {
+      give_verdict();
+    } else if (!draining.empty()) {
       drain(*draining.begin());
     } else if (pending != processes.end()) {
       pending->second.stopping ? end(pending->first) : ready(pending->first);
@@ -187,7 +295,14 @@ RequestId World::operate(Verb verb, const std::string& name) {
 }
 
 RequestId World::reload(const DeploymentPtr& deployment) {
-  send(event::Reload{++requests, deployment});
+  trial = {++requests, deployment};
+  for (auto& [run, process] : processes) {
+    const std::string& name = process.definition.spec.name;
+    const std::optional<Inputs> so_far = Inputs::of(*in_force, name);
+    process.may_be_stopped |=
+        !process.inputs.stand_for(*deployment, name) || !so_far || !so_far->stand_for(*deployment, name);
+  }
+  send(event::Reload{deployment, in_force});
   return requests;
 }
 

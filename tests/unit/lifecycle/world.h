@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "lifecycle/machine.h"
+#include "unit/lifecycle/oracle.h"
 
 namespace sidecard::lifecycle {
 
@@ -20,9 +22,20 @@ class World {
  public:
   struct Process {
     Definition definition;
+    Inputs inputs;
+    bool may_be_stopped = false;  // Something has happened that can be a reason to.
     bool ready = false;
     bool stopping = false;
     uint64_t size = 0;
+  };
+
+  // A reload, as the world sees it.
+  struct Trial {
+    RequestId request;
+    DeploymentPtr candidate;
+    bool reverted = false;
+    bool must_revert = false;
+    bool awaits_verdict = false;
   };
 
   explicit World(const DeploymentPtr& deployment, Machine::Options options = {.restarts_hosted = true});
@@ -37,7 +50,11 @@ class World {
   // Finishes every load and every stop until there is none.
   void settle();
   RequestId operate(Verb verb, const std::string& name);
+  // The files are switched at once, unless `switches_by_hand` is set.
   RequestId reload(const DeploymentPtr& deployment);
+  void finish_switch(bool succeeds = true);
+  void give_verdict(bool objects = false);
+  void exit_cleanly(RunId run);
   void traffic(const std::string& name, bool waiting, bool in_flight);
 
   // The newest run of a service, or 0.
@@ -47,7 +64,7 @@ class World {
     return to_string(service(name).state(now));
   }
   [[nodiscard]] bool succeeded(RequestId request) const {
-    return answers.contains(request) && answers.at(request).problems.empty();
+    return answers.contains(request) && !answers.at(request).problem;
   }
   [[nodiscard]] bool failed(RequestId request) const {
     return answers.contains(request) && !succeeded(request);
@@ -61,7 +78,14 @@ class World {
   std::map<RunId, Process> processes;
   std::map<std::string, RunId> routes;
   std::set<RunId> draining;
-  std::map<RequestId, effect::Answer> answers;
+  std::map<RequestId, effect::Answer> answers;  // Of reloads too.
+  std::map<RequestId, std::vector<std::string>> changes;
+  DeploymentPtr in_force;
+  std::optional<Trial> trial;
+  DeploymentPtr files;  // Whose are in place. Null while they move, and after a switch has failed.
+  std::deque<DeploymentPtr> switches;
+  bool switches_by_hand = false;
+  std::set<std::string> stopped_by_operator;
   std::vector<effect::Report> reports;
   std::vector<effect::Refuse> refusals;
   int announcements = 0;
@@ -74,8 +98,16 @@ class World {
   void apply(const Effect& effect, std::vector<Event>& follow_ups);
   void spawn(const effect::Spawn& spawn);
   void stop(RunId run);
+  void observe(const Event& event);
+  void begin_switch(const DeploymentPtr& target);
+  void revert(const effect::Revert& revert);
+  void end_trial(const effect::Reloaded& reloaded);
+  void excuse(const std::string& name);
+  void finish(RunId run, const event::Ended& ended);
   void route(const effect::Route& route);
   void require(bool condition, const std::string& promise);
+
+  std::optional<Problem> rejection_;
 };
 
 }  // namespace sidecard::lifecycle

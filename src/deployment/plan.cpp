@@ -1,15 +1,18 @@
-#include "supervisor/plan.h"
+#include "deployment/plan.h"
 
 #include <algorithm>
 #include <map>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "config/misspelt_variables.h"
 #include "host/free_port.h"
+#include "host/site.h"
 
-namespace sidecard::supervisor {
+namespace sidecard::deployment {
 namespace {
 
-Result<> carry_over(Plan& next, const Plan& current) {
+Result<> carry_over(Deployment& next, const Deployment& current) {
   std::vector<std::string> refusals;
   const auto must_stay = [&refusals](std::string_view what, const std::string& before,
                                      const std::string& after) {
@@ -35,7 +38,7 @@ Result<> carry_over(Plan& next, const Plan& current) {
     must_stay(sidecar.name + ": url_env_var", before->url_env_var, sidecar.url_env_var);
     must_stay(sidecar.name + ": its port (see `start` and `replace`)", front(*before), front(sidecar));
   }
-  // The relay keeps its port to the end of the reload, by when the old sidecar would be gone for nothing.
+  // The relay keeps its port to the end of the reload, in case that is undone.
   for (const auto& before : current.spec.sidecars) {
     if (!before.is_relayed()) continue;
     const auto heir = std::ranges::find(next.spec.sidecars, before.endpoint, &config::SidecarSpec::endpoint);
@@ -47,8 +50,9 @@ Result<> carry_over(Plan& next, const Plan& current) {
   return fail("{}\nundo that, or restart the server instead", join(refusals, "\n"));
 }
 
-Result<> choose_ports(config::ServerSpec& spec) {
+Result<> choose_ports(config::ServerSpec& spec, const Deployment* in_force) {
   std::set<uint16_t> taken = configured_ports(spec);
+  if (in_force != nullptr) taken.merge(configured_ports(in_force->spec));
   for (auto& sidecar : spec.sidecars) {
     if (sidecar.endpoint.port != 0) continue;
     sidecar.endpoint.port = TRY(host::pick_free_port(sidecar.endpoint.host, taken));
@@ -59,17 +63,28 @@ Result<> choose_ports(config::ServerSpec& spec) {
 
 }  // namespace
 
-Result<Plan> make_plan(config::ServerSpec spec, const std::vector<std::string>& command,
-                       const Plan* current) {
-  if (!command.empty()) {
-    spec.command = command;
-    spec.ready_url.reset();  // It belongs to the command that was replaced.
-  }
+void replace_command(config::ServerSpec& spec, const std::vector<std::string>& command) {
+  if (command.empty()) return;
+  spec.command = command;
+  spec.ready_url.reset();  // It belongs to the command that was replaced.
+}
+
+Result<Deployment> plan(config::ServerSpec spec, const std::vector<std::string>& command,
+                        const Deployment* in_force) {
+  if (const std::string misspelt = config::misspelt_variables(spec); !misspelt.empty())
+    log::warning(misspelt);
+  replace_command(spec, command);
   host::Site site = TRY(host::resolve_site(spec));
-  Plan plan{std::move(spec), std::move(site)};
-  if (current != nullptr) TRY(carry_over(plan, *current));
-  TRY(choose_ports(plan.spec));
-  return plan;
+  Deployment next{std::move(spec), std::move(site)};
+  if (in_force != nullptr) TRY(carry_over(next, *in_force));
+  TRY(choose_ports(next.spec, in_force));
+  return next;
+}
+
+bool has_limits(const config::ServerSpec& spec) {
+  return spec.memory_max || spec.sessions.memory_max ||
+         std::ranges::any_of(spec.sidecars,
+                             [](const auto& sidecar) { return sidecar.limits != config::Limits(); });
 }
 
 Result<> check_limits(const config::ServerSpec& spec, const host::Backend& backend) {
@@ -87,10 +102,19 @@ Result<> check_limits(const config::ServerSpec& spec, const host::Backend& backe
               format_bytes(used));
 }
 
+std::optional<uint64_t> room_in_slice(const host::Backend& backend,
+                                      const std::optional<config::Amount>& memory_max) {
+  const host::Meter slice = backend.server_meter();
+  std::optional<uint64_t> limit = slice.limit();  // An administrator's shows there too.
+  if (!limit && memory_max && !slice.charged()) limit = host::to_bytes(*memory_max);
+  if (!limit) return std::nullopt;
+  return *limit - std::min(*limit, slice.working_set());
+}
+
 std::set<uint16_t> configured_ports(const config::ServerSpec& spec) {
   std::set<uint16_t> ports{spec.metrics_port.value_or(0)};
   for (const auto& sidecar : spec.sidecars) ports.insert(sidecar.endpoint.port);
   return ports;
 }
 
-}  // namespace sidecard::supervisor
+}  // namespace sidecard::deployment

@@ -1,0 +1,170 @@
+#include "deployment/host_check.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "assets/source.h"
+#include "assets/survey.h"
+#include "assets/tokens.h"
+#include "assets/tree.h"
+#include "base/disk.h"
+#include "base/text.h"
+#include "environment/build.h"
+#include "environment/generations.h"
+#include "host/child_variables.h"
+#include "host/fork.h"
+#include "jobs/tool.h"
+
+namespace sidecard::deployment {
+namespace {
+
+// Each check is made as the user whom it concerns, in a process of its own.
+class HostCheck {
+ public:
+  HostCheck(const Deployment& planned, const config::Variables& variables)
+      : spec_(planned.spec),
+        site_(planned.site),
+        ours_(host::discovery_variables(spec_, site_)),
+        variables_(variables) {}
+
+  Result<> run() {
+    const std::vector<assets::OrderedAsset> open = open_assets();
+    note(host::run_as(site_.user, [&] { return check_as_user(open); }));
+    if (!spec_.command.empty()) {
+      note(host::run_as(site_.session_user, [this] {
+        faults_.clear();
+        note("command", check_program(spec_.command, {},
+                                      site_.owns_homes ? site_.session_user.home : site_.working_directory));
+        return verdict();
+      }));
+    }
+    return verdict();
+  }
+
+ private:
+  // Those that are in place need neither their source nor their token.
+  std::vector<assets::OrderedAsset> open_assets() {
+    Result<assets::Survey> survey = assets::survey_assets(spec_.assets, site_, false);
+    if (!survey) {
+      faults_.push_back(survey.error().message);
+      return {};
+    }
+    const auto credentials = variables_.find("CREDENTIALS_DIRECTORY");
+    if (credentials != variables_.end()) setenv(credentials->first.c_str(), credentials->second.c_str(), 1);
+    assets::attach_tokens(survey->open);
+    for (const assets::OrderedAsset& asset : survey->open) {
+      // Only a unit that runs shows its credentials.
+      const bool is_unknown = asset.spec.token_credential && !variables_.contains("SYSTEMD_EXEC_PID");
+      if (!asset.token_problem.empty() && !is_unknown)
+        note("asset " + asset.spec.name, fail("{}", asset.token_problem));
+    }
+    return std::move(survey->open);
+  }
+
+  Result<> check_as_user(const std::vector<assets::OrderedAsset>& open) {
+    faults_.clear();
+    bool writes = false;
+    for (const assets::OrderedAsset& asset : open) {
+      const std::string subject = "asset " + asset.spec.name;
+      if (access(asset.path.c_str(), F_OK) == 0 && asset.spec.checksum && !spec_.auto_provision) continue;
+      writes = true;
+      if (assets::is_local(asset.spec)) note(subject, check_source(asset.spec.source));
+      if (!asset.spec.token_command.empty())
+        note(subject + ": token_command",
+             check_program(asset.spec.token_command, {}, site_.working_directory));
+    }
+    if (spec_.environment) note("the environment", check_environment(writes));
+    if (writes) note("the cache folder", check_writable(site_.cache_dir));
+    for (const config::SidecarSpec& sidecar : spec_.sidecars) {
+      const std::string folder = sidecar.working_directory.value_or(site_.working_directory);
+      note("sidecar " + sidecar.name, check_folder(folder));
+      if (!sidecar.use_env_python)
+        note("sidecar " + sidecar.name, check_program(sidecar.command, sidecar.env, folder));
+    }
+    return verdict();
+  }
+
+  Result<> check_environment(bool& writes) const {
+    const auto found =
+        TRY(environment::Generations(site_.build_dir).find(environment::recipe_of(*spec_.environment)));
+    if (!spec_.environment->auto_build && found.state == environment::FoundEnvironment::State::missing)
+      return fail("there is none in {}, and auto_build is false; build it with `sidecard warm`",
+                  site_.build_dir);
+    if (!spec_.environment->auto_build || !found.needs_build()) return {};
+    writes = true;
+    use_path({});
+    TRY(environment::find_builder(spec_.environment->type));
+    return {};
+  }
+
+  [[nodiscard]] Result<> check_source(const std::string& source) const {
+    for (const assets::Tree tree = TRY(assets::list_tree(source)); const auto& entry : tree.entries) {
+      if (access((source + entry.path).c_str(), R_OK) < 0)
+        return fail_errno("{} cannot read {}{}", site_.user.name, source, entry.path);
+    }
+    return {};
+  }
+
+  [[nodiscard]] Result<> check_folder(const std::string& folder) const {
+    if (is_yet_to_come(folder) || access((folder + "/.").c_str(), X_OK) == 0) return {};
+    return fail_errno("{} cannot enter the folder {}", site_.user.name, folder);
+  }
+
+  [[nodiscard]] Result<> check_writable(const std::string& folder) const {
+    if (site_.owns_homes && folder.starts_with(site_.user.home + "/")) return {};
+    if (access(folder.c_str(), W_OK | X_OK) == 0) return {};
+    if (errno == ENOENT) return check_writable(parent_of(folder));
+    return fail_errno("{} cannot write to {}", site_.user.name, folder);
+  }
+
+  [[nodiscard]] Result<> check_program(const std::vector<std::string>& command,
+                                       const config::Variables& own_env, const std::string& folder) const {
+    std::string program = host::expand(command.front(), ours_);
+    const std::string path = use_path(own_env);
+    const bool is_searched = program.find('/') == std::string::npos;
+    if (!is_searched) program = std::filesystem::path(folder) / program;
+    if (jobs::find_tool(program) ||
+        (is_searched ? path.find(site_.cache_dir) != std::string::npos : is_yet_to_come(program)))
+      return {};
+    if (is_searched)
+      return fail("cannot find {} in PATH ({}); install it, or give its whole path", program, path);
+    return fail("{} cannot execute {}; check the path and its permissions", own_user(), program);
+  }
+
+  // What lies in the cache folder may arrive with the deployment, and sidecard makes its own homes.
+  [[nodiscard]] bool is_yet_to_come(const std::string& path) const {
+    return (path + "/").starts_with(site_.cache_dir + "/") || (site_.owns_homes && path == site_.user.home);
+  }
+
+  std::string use_path(const config::Variables& own_env) const {
+    config::Variables variables = variables_;
+    host::add_configured_variables(variables, spec_, ours_, own_env);
+    setenv("PATH", variables["PATH"].c_str(), 1);
+    return variables["PATH"];
+  }
+
+  void note(const Result<>& result) {
+    if (!result) faults_.push_back(result.error().message);
+  }
+  void note(const std::string& subject, const Result<>& result) {
+    if (!result) faults_.push_back(result.error().within(subject).message);
+  }
+  [[nodiscard]] Result<> verdict() const {
+    return faults_.empty() ? Result<>() : fail("{}", join(faults_, "\n"));
+  }
+
+  const config::ServerSpec& spec_;
+  const config::Site& site_;
+  config::Variables ours_;
+  const config::Variables& variables_;
+  std::vector<std::string> faults_;
+};
+
+}  // namespace
+
+Result<> check_host(const Deployment& planned, const config::Variables& variables) {
+  return HostCheck(planned, variables).run();
+}
+
+}  // namespace sidecard::deployment

@@ -1,0 +1,69 @@
+#include "deployment/stored.h"
+
+#include "base/files.h"
+#include "base/json_codec.h"
+#include "base/text.h"
+#include "config/load.h"
+
+namespace sidecard::config {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Account, name, uid, gid, groups, home)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, user, session_user, access_group, working_directory, cache_dir,
+                                   build_dir, owns_homes)
+}  // namespace sidecard::config
+
+namespace sidecard::deployment {
+namespace {
+
+constexpr std::string_view stored_header = "sidecard deployment 1\n";
+
+// The configuration is kept as its text, so that one loader reads it, whatever keys it gains.
+struct StoredForm {
+  std::string file;
+  std::string text;
+  std::string dependencies;
+  std::vector<std::string> command;
+  std::map<std::string, uint16_t> ports;
+  config::Site site;
+  std::string environment;
+  std::map<std::string, std::string> asset_versions;
+  config::Variables variables;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredForm, file, text, dependencies, command, ports, site, environment,
+                                   asset_versions, variables)
+
+}  // namespace
+
+Result<> store(const std::string& path, const Deployment& deployment,
+               const std::vector<std::string>& command) {
+  const config::ServerSpec& spec = deployment.spec;
+  StoredForm form{.file = spec.file,
+                  .text = spec.text,
+                  .dependencies = spec.environment ? spec.environment->dependencies : "",
+                  .command = command,
+                  .site = deployment.site,
+                  .environment = deployment.environment,
+                  .asset_versions = deployment.asset_versions};
+  for (const config::SidecarSpec& sidecar : spec.sidecars) form.ports[sidecar.name] = sidecar.endpoint.port;
+  for (const char* name : {"PATH", "CREDENTIALS_DIRECTORY", "SYSTEMD_EXEC_PID"}) {
+    if (const auto value = environment_variable(name)) form.variables[name] = *value;
+  }
+  return replace_file(path, std::string(stored_header) + to_cbor(form), 0600, Durability::cached);
+}
+
+Result<Stored> read_stored(const std::string& path) {
+  const std::string bytes = TRY(read_file(path, size_t{64} << 20));
+  if (!bytes.starts_with(stored_header))
+    return fail("{} is from another version of sidecard; restart the server", path);
+  auto form = TRY(from_cbor<StoredForm>(std::string_view(bytes).substr(stored_header.size()), path));
+  const auto read_nothing = [](const std::string&, size_t) { return Result<std::string>(""); };
+  config::ServerSpec spec = TRY(config::parse(form.text, form.file, read_nothing));
+  if (spec.environment) spec.environment->dependencies = std::move(form.dependencies);
+  replace_command(spec, form.command);
+  for (config::SidecarSpec& sidecar : spec.sidecars) sidecar.endpoint.port = form.ports[sidecar.name];
+  return Stored{{std::move(spec), std::move(form.site), std::move(form.environment), nullptr,
+                 std::move(form.asset_versions)},
+                std::move(form.command),
+                std::move(form.variables)};
+}
+
+}  // namespace sidecard::deployment

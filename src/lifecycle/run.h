@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "lifecycle/definition.h"
+#include "lifecycle/events.h"
+
+namespace sidecard::lifecycle {
+
+// One start of a service, until nothing is left of it.
+struct Run {
+  // It only moves forward.
+  enum class Stage {
+    loading,
+    serving,
+    draining,  // Finishes its calls, and gets no new ones.
+    stopping,  // We have told it to.
+    exited,    // By itself, or by someone else's hand. The host stops what is left.
+  };
+  enum class Fate {
+    kept,
+    restarting,  // An operator wants a new one. If that cannot start, this one stays.
+    obsolete,    // It does not match the service's definition, and has to go.
+    dismissed,   // We have no more use for it, so its end is no loss.
+  };
+  struct Health {
+    std::optional<Instant> failing_since;
+    Instant last_busy{};
+    Instant good_since{};
+  };
+
+  RunId id = 0;
+  Definition definition;
+  Stage stage = Stage::loading;
+  Fate fate = Fate::kept;
+  Instant started{};
+  std::optional<Instant> ready_at;
+  std::optional<Instant> drain_deadline;
+  std::optional<Failure> failure;  // Why we stopped it, if it was at fault.
+  Health health;
+  uint64_t working_set = 0;
+  uint64_t peak_working_set = 0;
+
+  [[nodiscard]] bool is_ending() const { return stage >= Stage::stopping; }
+  [[nodiscard]] bool awaits_successor() const { return fate == Fate::restarting || fate == Fate::obsolete; }
+};
+
+}  // namespace sidecard::lifecycle

@@ -1,0 +1,65 @@
+#include <malloc.h>
+
+#include "base/log.h"
+#include "supervisor/supervisor.h"
+
+namespace sidecard::supervisor {
+
+Result<> Supervisor::boot() {
+  TRY(deployment::check_limits(spec(), backend_));
+  TRY(open_ports(spec()));
+  resources_.control->set_access_group(rollout_.current()->site.access_group);
+  backend_.describe_server(spec().description);
+  rollout_.prepare({}, [this](const Result<>& prepared) {
+    if (!prepared) return abort_start(prepared.error());
+    rollout_.switch_files([this](const Result<>& switched) {
+      if (!switched) return abort_start(switched.error());
+      post(lifecycle::event::Provisioned{rollout_.candidate()});
+    });
+  });
+  return {};
+}
+
+void Supervisor::finish_start() {
+  announced_ = true;
+  rollout_.commit([this] {
+    follow_deployment();
+    if (options_.command.empty()) log::info(spec().name + " is ready");
+    malloc_trim(0);
+    reloads_.allow();
+  });
+}
+
+Result<> Supervisor::open_ports(const config::ServerSpec& spec) {
+  TRY(doors_.open(spec));
+  const auto& port = spec.metrics_port;
+  if (!port || metrics_.contains(*port)) return {};
+  auto listener =
+      control::MetricsListener::listen(*port, [this](auto callback) { status_.fetch(std::move(callback)); });
+  if (!listener)
+    return Failed(explain_listen_error(listener.error(), {.port = *port}).within("metrics_port"));
+  metrics_.emplace(*port, std::move(*listener));
+  return {};
+}
+
+// After a commit or an abort, all that depends on the deployment goes by the one in force.
+void Supervisor::follow_deployment() {
+  resources_.control->set_access_group(rollout_.in_force()->site.access_group);
+  doors_.close_all_but(spec());
+  std::erase_if(metrics_, [this](const auto& entry) { return entry.first != spec().metrics_port; });
+  for (auto& [run, instance] : fleet_.all()) instance.reschedule_probes();
+  if (machine_.phase() == lifecycle::Phase::running) sessions_->admit(rollout_.in_force());
+  status_line_.update();
+  notifier_.ready();
+  discard_old_versions();
+}
+
+void Supervisor::discard_old_versions() {
+  rollout_.discard_old_versions([this](const std::string& asset) {
+    return std::ranges::all_of(machine_.services(), [&asset](const lifecycle::Service& service) {
+      return service.has_been_ready || !service.spec().uses_asset(asset);
+    });
+  });
+}
+
+}  // namespace sidecard::supervisor

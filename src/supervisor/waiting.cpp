@@ -1,0 +1,50 @@
+#include "supervisor/waiting.h"
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace sidecard::supervisor {
+
+std::string awaited_of(const lifecycle::Machine& machine, const lifecycle::Service& service) {
+  using Stage = lifecycle::Run::Stage;
+  const std::string& name = service.name();
+  if (service.is_wanted() && service.run_in(Stage::loading) != nullptr) return name + " to load";
+  if (service.run_in(Stage::draining) != nullptr) {
+    return fmt::format("the old copy of {} to finish its calls, which may take {} (drain_timeout_s)", name,
+                       format_duration(service.spec().drain_timeout));
+  }
+  if (!service.is_wanted() || service.run_in(Stage::stopping) != nullptr) return name + " to stop";
+  if (service.is_current()) return name + " to answer its probes";
+  if (service.wants_room_since) return "memory for " + name;
+  for (const size_t index : service.dependencies) {
+    const lifecycle::Service& dependency = machine.services()[index];
+    if (!dependency.is_current()) return awaited_of(machine, dependency);
+  }
+  return name + " to start";
+}
+
+std::string awaited_by_reload(const lifecycle::Machine& machine) {
+  constexpr size_t most_named = 4;
+  std::vector<std::string> parts;
+  for (const lifecycle::Service* service : machine.awaited_by_reload()) {
+    std::string part = awaited_of(machine, *service);
+    if (std::ranges::count(parts, part) > 0) continue;
+    if (parts.size() == most_named) return join(parts, "; ") + "; and more";
+    parts.push_back(std::move(part));
+  }
+  return join(parts, "; ");
+}
+
+WaitNotices::WaitNotices(std::shared_ptr<control::Call> call, std::function<std::string()> awaited)
+    : call_(std::move(call)), awaited_(std::move(awaited)) {
+  timer_.fire_in(1s);
+}
+
+void WaitNotices::look() {
+  std::string awaited = awaited_();
+  const bool is_news = !awaited.empty() && awaited != told_;
+  if (is_news) call_->notify({{"waiting_for", told_ = std::move(awaited)}});
+  timer_.fire_in(is_news ? 5s : 1s);  // A download's progress is news every time.
+}
+
+}  // namespace sidecard::supervisor
