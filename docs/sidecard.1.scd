@@ -45,15 +45,27 @@ sidecars stop and its exit status is *sidecard*'s.
 ## check SERVER
 
 Validate a server's configuration, and start nothing. All errors are printed
-at once, each with its file, line and column.
+at once, each with its file, line and column. It also fails for a *${NAME}*
+that is nearly one which sidecard replaces, such as *${SIDECAR_PROT}*. A start
+or a reload only warns of that.
+
+*--as* _NAME_
+	Check that file as this server's next one, on this host. The file may have
+	any name and lie anywhere; its relative paths start at the server's own
+	file. This also checks programs, folders, local sources, token files and
+	limits and, if the server runs, new ports and what a reload would refuse.
 
 ## warm SERVER
 
 Build the environment and fetch the assets, and start no sidecar. The next
-start then needs no network.
+start then needs no network. While the server runs, nothing in force changes:
+what is new waits for the next reload or start.
 
 *--verify*
 	Hash the assets that are in place again.
+
+*--rebuild*
+	Build a new environment, even from an unchanged recipe.
 
 *--no-systemd*
 	Use plain process groups instead of scopes.
@@ -107,8 +119,27 @@ same.
 
 ## reload SERVER
 
-Apply the changes in a server's configuration, and wait for the outcome. A
-file that is invalid changes nothing. *systemctl reload* does the same.
+Apply the changes in a server's configuration, all of them or none, and wait
+for the outcome. *systemctl reload* does the same. Like *start*, *stop* and
+*restart*, it says on standard error what it waits for.
+
+*--dry-run*
+	Only say what would change. Nothing is fetched, built or restarted.
+
+*--json*
+	Print the changes as JSON: *changed* is true or false, and *changes* is a
+	list of texts.
+
+*--rebuild*
+	Build a new environment, even from an unchanged recipe.
+
+## prune SERVER
+
+Delete the downloads and environments that nothing uses, and list them with
+their sizes. Only what sidecard has stored is deleted.
+
+*--dry-run*
+	Only list them.
 
 ## exec SERVER -- COMMAND...
 
