@@ -2,13 +2,11 @@ sources = files(
   'client.cpp',
   'connection.cpp',
   'framing.cpp',
-  'metrics_listener.cpp',
   'parameters.cpp',
   'runtime_dir.cpp',
   'server.cpp',
   'unix_socket.cpp',
 )
-uses = [microhttpd_headers]
 
 foreach name, file : {'supervisor_interface': 'io.sidecard.Supervisor.varlink', 'service_interface': 'org.varlink.service.varlink'}
   configure_file(input: embedded_template, output: name + '.h', configuration: {'NAME': name, 'TEXT': fs.read(file)})

@@ -35,7 +35,7 @@ Result<> Supervisor::open_ports(const config::ServerSpec& spec) {
   const auto& port = spec.metrics_port;
   if (!port || metrics_.contains(*port)) return {};
   auto listener =
-      control::MetricsListener::listen(*port, [this](auto callback) { status_.fetch(std::move(callback)); });
+      status::MetricsListener::listen(*port, [this](auto callback) { status_.fetch(std::move(callback)); });
   if (!listener)
     return Failed(explain_listen_error(listener.error(), {.port = *port}).within("metrics_port"));
   metrics_.emplace(*port, std::move(*listener));

@@ -6,7 +6,6 @@
 #include "config/unit_names.h"
 #include "host/fork.h"
 #include "status/json.h"
-#include "status/metrics_text.h"
 #include "supervisor/summary.h"
 #include "version.h"
 
@@ -45,16 +44,9 @@ void add_relay(status::Sidecar& sidecar, const lifecycle::Service& service, cons
 
 }  // namespace
 
-void StatusSource::fetch_value(Callback callback) {
+void StatusSource::fetch(Callback callback) {
   fetch_text([callback = std::move(callback)](const Result<std::string>& text) {
     callback(text ? status::decode(Json::parse(*text)) : Failed(text.error()));
-  });
-}
-
-void StatusSource::fetch(TextCallback callback) {
-  fetch_value([callback = std::move(callback)](const Result<status::Server>& server) {
-    if (!server) return callback(Failed(server.error()));
-    callback(status::metrics_text(*server));
   });
 }
 

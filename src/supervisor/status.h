@@ -34,8 +34,7 @@ class StatusSource {
   explicit StatusSource(Parts parts) : parts_(std::move(parts)) {}
 
   void fetch_text(TextCallback callback);
-  void fetch_value(Callback callback);
-  void fetch(TextCallback callback);  // As metrics.
+  void fetch(Callback callback);
 
  private:
   void measure();

@@ -30,7 +30,7 @@ void StatusLine::update_with_memory() {
   } else if (machine_.phase() == lifecycle::Phase::running && monotonic_now() >= next_slow_measurement_) {
     next_slow_measurement_ = monotonic_now() + 5s;
     defer([this] {
-      source_.fetch_value([this](const Result<status::Server>& server) {
+      source_.fetch([this](const Result<status::Server>& server) {
         if (!server) return;
         memory_ = format_bytes(server->memory_bytes) +
                   (server->memory_source == status::MemorySource::pss ? " PSS" : "");

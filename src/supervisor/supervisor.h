@@ -4,11 +4,11 @@
 #include <map>
 #include <memory>
 
-#include "control/metrics.h"
 #include "control/runtime_dir.h"
 #include "control/server.h"
 #include "deployment/rollout.h"
 #include "lifecycle/machine.h"
+#include "status/metrics_listener.h"
 #include "supervisor/reloads.h"
 #include "supervisor/signals.h"
 #include "supervisor/status_line.h"
@@ -95,7 +95,7 @@ class Supervisor {
   StatusSource status_;
   Notifier notifier_{[this] { status_line_.update_with_memory(); }};
   StatusLine status_line_{machine_, backend_, *sessions_, status_, notifier_};
-  std::map<uint16_t, std::unique_ptr<control::MetricsListener>>
+  std::map<uint16_t, std::unique_ptr<status::MetricsListener>>
       metrics_;  // Two during a reload that moves it.
   Signals signals_;
 

@@ -1,3 +1,5 @@
+#include "status/metrics_listener.h"
+
 #include <microhttpd.h>
 #include <sys/socket.h>
 
@@ -8,7 +10,7 @@
 #include "base/fd.h"
 #include "base/loop.h"
 #include "base/shared_library.h"
-#include "control/metrics.h"
+#include "status/metrics_text.h"
 
 // clang-format off
 #define SIDECARD_MHD_FUNCTIONS(X) \
@@ -17,7 +19,7 @@
   X(queue_response) X(destroy_response)
 // clang-format on
 
-namespace sidecard::control {
+namespace sidecard::status {
 namespace {
 
 struct Microhttpd {
@@ -89,10 +91,10 @@ class MicrohttpdListener final : public MetricsListener {
       return respond(connection, {MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET.\n"});
     if (const auto& page = (*scrapes_)[connection]) return respond(connection, *page);
     mhd_.suspend_connection(connection);
-    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<std::string>& text) {
+    source_([this, connection, alive = std::weak_ptr(scrapes_)](const Result<Server>& server) {
       if (alive.expired()) return;
-      (*scrapes_)[connection] =
-          text ? Page{MHD_HTTP_OK, *text} : Page{MHD_HTTP_SERVICE_UNAVAILABLE, text.error().message + "\n"};
+      (*scrapes_)[connection] = server ? Page{MHD_HTTP_OK, metrics_text(*server)}
+                                       : Page{MHD_HTTP_SERVICE_UNAVAILABLE, server.error().message + "\n"};
       mhd_.resume_connection(connection);
       timer_.fire_in(0ms);
     });
@@ -134,4 +136,4 @@ Result<std::unique_ptr<MetricsListener>> MetricsListener::listen(uint16_t port, 
   return listener;
 }
 
-}  // namespace sidecard::control
+}  // namespace sidecard::status
