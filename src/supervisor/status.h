@@ -9,6 +9,7 @@
 #include "status/status.h"
 #include "supervisor/fleet.h"
 #include "supervisor/front_doors.h"
+#include "supervisor/reloads.h"
 #include "supervisor/reports.h"
 #include "supervisor/sessions.h"
 
@@ -24,6 +25,7 @@ class StatusSource {
     const Fleet& fleet;
     const FrontDoors& doors;
     const Reports& reports;
+    const Reloads& reloads;
     const host::Backend& backend;
     const Sessions& sessions;
     std::function<std::string()> summary;

@@ -6,7 +6,8 @@
 namespace sidecard::supervisor {
 
 std::string StatusLine::summary() const {
-  const std::string text = summarize(machine_, monotonic_now());
+  std::string text = summarize(machine_, monotonic_now());
+  if (const auto& reload = reloads_.last(); reload && !reload->succeeded) text += "; last reload failed";
   if (progress_.empty()) return text;
   return machine_.phase() == lifecycle::Phase::provisioning ? "provisioning: " + progress_
                                                             : text + "; reloading: " + progress_;

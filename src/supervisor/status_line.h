@@ -11,9 +11,14 @@ namespace sidecard::supervisor {
 // Keeps STATUS= up to date: "2/2 ready; 8.5G; 3 sessions".
 class StatusLine {
  public:
-  StatusLine(const lifecycle::Machine& machine, const host::Backend& backend, const Sessions& sessions,
-             StatusSource& source, Notifier& notifier)
-      : machine_(machine), backend_(backend), sessions_(sessions), source_(source), notifier_(notifier) {}
+  StatusLine(const lifecycle::Machine& machine, const Reloads& reloads, const host::Backend& backend,
+             const Sessions& sessions, StatusSource& source, Notifier& notifier)
+      : machine_(machine),
+        reloads_(reloads),
+        backend_(backend),
+        sessions_(sessions),
+        source_(source),
+        notifier_(notifier) {}
 
   // What provisioning is doing; empty when it is done.
   void set_progress(std::string progress);
@@ -28,6 +33,7 @@ class StatusLine {
   void publish();
 
   const lifecycle::Machine& machine_;
+  const Reloads& reloads_;
   const host::Backend& backend_;
   const Sessions& sessions_;
   StatusSource& source_;

@@ -42,7 +42,7 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
                 .busy_changed = [this] { report_sessions_and_jobs(); }}),
       sessions_(Sessions::create(*resources_.control, *resources_.launcher,
                                  [this] { report_sessions_and_jobs(); })),
-      status_({rollout_, machine_, fleet_, doors_, reports_, backend_, *sessions_,
+      status_({rollout_, machine_, fleet_, doors_, reports_, reloads_, backend_, *sessions_,
                [this] { return status_line_.summary(); }}),
       signals_({.stop = [this](int signal) { stop_by_signal(signal); },
                 .kill =

@@ -94,7 +94,7 @@ class Supervisor {
   std::unique_ptr<Sessions> sessions_;
   StatusSource status_;
   Notifier notifier_{[this] { status_line_.update_with_memory(); }};
-  StatusLine status_line_{machine_, backend_, *sessions_, status_, notifier_};
+  StatusLine status_line_{machine_, reloads_, backend_, *sessions_, status_, notifier_};
   std::map<uint16_t, std::unique_ptr<status::MetricsListener>>
       metrics_;  // Two during a reload that moves it.
   Signals signals_;

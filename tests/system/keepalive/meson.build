@@ -6,4 +6,5 @@ sources = files(
   'real_servers_test.cpp',
   'reload_test.cpp',
   'restart_test.cpp',
+  'status_test.cpp',
 )

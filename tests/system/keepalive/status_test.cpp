@@ -1,0 +1,76 @@
+#include "base/json.h"
+#include "keepalive.h"
+
+namespace sidecard::test {
+namespace {
+
+class LastReload : public KeepAliveTest {
+ protected:
+  LastReload() { server.start(); }
+
+  [[nodiscard]] std::string metrics() const { return http_get(local_url(metrics_port) + "/metrics").body; }
+  [[nodiscard]] bool systemd_shows_a_failure() const {
+    return server.property("StatusText").find("last reload failed") != std::string::npos;
+  }
+
+  const uint16_t metrics_port = free_port();
+  const std::string top = fmt::format("metrics_port = {}\n", metrics_port);
+  const Server server{"edited", top + model()};
+};
+
+TEST_F(LastReload, AFailureShowsEverywhereUntilOneSucceeds) {
+  EXPECT_TRUE(server.status().at("last_reload").is_null());
+  server.configure(top + model() + "prot = 1\n");
+  const double before = to_seconds(Duration(wall_clock_usec()));
+  ASSERT_FALSE(server.sidecard("reload").ok());
+
+  const Outcome shown = server.sidecard("status");
+  EXPECT_EQ(shown.status, 1);
+  EXPECT_THAT(shown.out,
+              AllOf(HasSubstr("The file is not what is in force"), HasSubstr("prot: unknown key")));
+  const Json failed = server.status().at("last_reload");
+  EXPECT_EQ(failed.at("succeeded"), false);
+  EXPECT_GE(failed.at("time"), before);
+  EXPECT_EQ(server.state(), "ready");
+  EXPECT_THAT(metrics(), AllOf(HasSubstr("last_reload_failed{server=\"edited\"} 1\n"),
+                               HasSubstr("server_ready{server=\"edited\"} 1\n")));
+  EXPECT_TRUE(eventually([&] { return systemd_shows_a_failure(); }));
+
+  server.configure(top + model() + "env.VERSION = '2'\n");
+  ASSERT_TRUE(succeeded(server.sidecard("reload")));
+
+  EXPECT_TRUE(succeeded(server.sidecard("status")));
+  const Json cured = server.status().at("last_reload");
+  EXPECT_EQ(cured.at("succeeded"), true);
+  EXPECT_TRUE(cured.at("message").is_null());
+  EXPECT_THAT(to_text(cured.at("changes")), HasSubstr("model"));
+  EXPECT_THAT(metrics(), HasSubstr("last_reload_failed{server=\"edited\"} 0\n"));
+  EXPECT_TRUE(eventually([&] { return !systemd_shows_a_failure(); }));
+}
+
+TEST_F(LastReload, ARollbackCountsAsAFailure) {
+  server.configure(top + model({"--exit", "42"}));
+  ASSERT_FALSE(server.sidecard("reload").ok());
+  ASSERT_TRUE(server.reaches("model", "ready"));
+
+  EXPECT_EQ(server.sidecard("status").status, 1);
+  EXPECT_THAT(to_text(server.status().at("last_reload").at("message")), HasSubstr("status 42"));
+}
+
+using MisspeltVariable = KeepAliveTest;
+
+TEST_F(MisspeltVariable, FailsTheCheckButOnlyWarnsAStartAndAReload) {
+  const Server server("misspelt", model() + "env.A = '${SIDECAR_PROT}'\n");
+  EXPECT_TRUE(failed_with(server.sidecard("check"), "did you mean ${SIDECAR_PORT}?"));
+
+  server.start();
+  EXPECT_TRUE(server.logs("did you mean ${SIDECAR_PORT}?"));
+
+  server.configure(model() + "env.A = '${MODEL_ULR}'\n");
+  EXPECT_TRUE(succeeded(server.sidecard("reload")));
+  EXPECT_TRUE(server.logs("did you mean ${MODEL_URL}?"));
+  EXPECT_EQ(ask("/env?A"), "${MODEL_ULR}");
+}
+
+}  // namespace
+}  // namespace sidecard::test
