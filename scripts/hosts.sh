@@ -34,14 +34,15 @@ stage_installation() {
 # and these programs of the build.
 stage() {
   local build=$1 home=$work/root/opt/sidecard-tests program
-  ninja -C "$build" tests/support/fake-sidecar "${@:2}" >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
+  local programs=(tests/support/fake-sidecar tests/support/halt-at-step.so "${@:2}")
+  ninja -C "$build" "${programs[@]}" >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
   if [[ -n $package ]]; then
     install -D -m 644 "$package" "$home/package/sidecard.${package##*.}"
   else
     stage_installation "$build"
   fi
   mkdir -p "$home"/{bin,source}
-  for program in tests/support/fake-sidecar "${@:2}"; do strip -o "$home/bin/${program##*/}" "$build/$program"; done
+  for program in "${programs[@]}"; do strip -o "$home/bin/${program##*/}" "$build/$program"; done
   ln -s "$tools/promtool/promtool" "$home/bin/"
   tar -C "$top" -cf - README.md docs examples tests | tar -C "$home/source" -xf -
 }

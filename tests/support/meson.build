@@ -10,6 +10,8 @@ fake_sidecar = executable(
   override_options: ['unity=on'],
 )
 
+shared_module('halt-at-step', 'halt_at_step.cpp', name_prefix: '')
+
 # For benchmarks too: commands, HTTP and servers, without GoogleTest.
 support_uses = [base_layer, dependency('libcurl'), dependency('threads')]
 support = declare_dependency(

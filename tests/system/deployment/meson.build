@@ -1,0 +1,6 @@
+sources = files(
+  'queue_test.cpp',
+  'rollback_test.cpp',
+  'tools_test.cpp',
+)
+sources += files('../../support/origin.cpp', '../relay/callers.cpp')
