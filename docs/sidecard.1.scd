@@ -74,7 +74,8 @@ what is new waits for the next reload or start.
 
 Show how servers are doing; exits 0 only when all is well. Without _SERVER_,
 it covers every server that is configured or running. Columns that do not fit
-the terminal are left out; a pipe gets them all.
+the terminal are left out; a pipe gets them all. After a reload has failed, it
+says why and exits with 1 until one succeeds.
 
 *--json*
 	Print JSON.
@@ -143,17 +144,25 @@ their sizes. Only what sidecard has stored is deleted.
 
 ## exec SERVER -- COMMAND...
 
-Run a command as a session: in a scope of its own, as the session user, with
-the Python environment and the sidecars' URLs. Its exit status is
-*sidecard*'s.
+Run a command as a session: in a scope of its own, with a folder and an identity
+of its own, the Python environment and the sidecars' URLs. Its exit status is
+*sidecard*'s. If it leaves files in its folder, that is kept and its path is
+printed.
+
+*--session* _NAME_
+	Your lasting session of this name, opened if need be.
 
 ## eval SERVER [FILE]
 
-Run Python code in a new kernel. The code comes from _FILE_ or from standard
+Run Python code in a kernel. The code comes from _FILE_ or from standard
 input. The exit status is 1 if it raises an exception.
 
 *-c*, *--code* _CODE_
 	The code itself.
+
+*--session* _NAME_
+	Your lasting session of this name, opened if need be. Its variables last, and
+	its code runs on if this command is killed.
 
 *--json*
 	Print the result as JSON.
@@ -164,6 +173,20 @@ input. The exit status is 1 if it raises an exception.
 ## mcp SERVER
 
 Serve MCP on standard input and output, with one lasting kernel.
+
+*--session* _NAME_
+	Your lasting session of this name, opened if need be.
+
+## sessions SERVER
+
+List your open sessions. Root and the user who runs the server see all.
+
+*--json*
+	Print them as JSON.
+
+## close SERVER SESSION
+
+End a session, and remove its folder. _SESSION_ is its name or its id.
 
 ## import CONFIG.json [-- COMMAND...]
 
@@ -194,8 +217,9 @@ for standard input.
 
 # ENVIRONMENT
 
-*XDG_CONFIG_HOME*, *XDG_RUNTIME_DIR*
-	Where an ordinary user's configurations and control sockets are.
+*XDG_CONFIG_HOME*, *XDG_RUNTIME_DIR*, *XDG_STATE_HOME*
+	Where an ordinary user's configurations, control sockets and sessions' folders
+	are.
 
 *SSL_CERT_FILE*, *SSL_CERT_DIR*
 	The certificate authorities that downloads trust.
@@ -212,7 +236,10 @@ _/var/lib/sidecard/NAME/_
 	The home of a system server's sidecars, with its environment and assets.
 
 _/var/lib/sidecard-session/NAME/_
-	The home of its sessions.
+	The home of its hosted server.
+
+_/var/lib/sidecard-session/\_sessions/NAME/_, _~/.local/state/sidecard/sessions/NAME/_
+	The folders of a server's sessions.
 
 _/run/sidecard/NAME/control_, _$XDG_RUNTIME_DIR/sidecard/NAME/control_
 	The control socket, which speaks Varlink.

@@ -35,6 +35,16 @@ Result<Fd> open_lock(const std::string& path) {
   return lock;
 }
 
+void unlock_folders(const char* top) {
+  const auto unlock = [](const char* entry, const struct stat* status, int kind, FTW* /*position*/) {
+    const bool is_locked = (kind == FTW_D || kind == FTW_DNR) && (status->st_mode & S_IRWXU) != S_IRWXU;
+    // The walk passes over a folder that it could not read.
+    if (is_locked && chmod(entry, S_IRWXU) == 0 && kind == FTW_DNR) unlock_folders(entry);
+    return 0;
+  };
+  nftw(top, unlock, open_folders_in_walk, FTW_PHYS);
+}
+
 }  // namespace
 
 std::string parent_of(const std::string& path) {
@@ -133,11 +143,7 @@ Result<> flush_tree(const std::string& folder) {
 
 Result<> remove_tree(const std::string& path) {
   if (struct stat status{}; lstat(path.c_str(), &status) < 0 && errno == ENOENT) return {};
-  const auto unlock = [](const char* entry, const struct stat* /*status*/, int kind, FTW* /*position*/) {
-    if (kind == FTW_D || kind == FTW_DNR) chmod(entry, S_IRWXU);
-    return 0;
-  };
-  nftw(path.c_str(), unlock, open_folders_in_walk, FTW_PHYS);
+  unlock_folders(path.c_str());
   std::error_code error;
   std::filesystem::remove_all(path, error);
   if (error) return fail_with_code(error.value(), "cannot remove " + path);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/json.h"
+#include "base/quantity.h"
 #include "base/result.h"
 
 // Structs to bytes and back. Each names its members with NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE.
@@ -13,6 +14,14 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
   static void to_json(json& out, const std::optional<Value>& value) { out = value ? json(*value) : json(); }
   static void from_json(const json& in, std::optional<Value>& value) {
     value = in.is_null() ? std::nullopt : std::optional(in.get<Value>());
+  }
+};
+
+template <>
+struct nlohmann::adl_serializer<sidecard::Duration> {
+  static void to_json(json& out, sidecard::Duration value) { out = value.count(); }
+  static void from_json(const json& in, sidecard::Duration& value) {
+    value = sidecard::Duration(in.get<int64_t>());
   }
 };
 

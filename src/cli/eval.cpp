@@ -5,15 +5,17 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/text.h"
 #include "cli/session_command.h"
-#include "session/executor.h"
+#include "control/framing.h"
 
 namespace sidecard::cli {
 namespace {
 
 struct EvalOptions {
   std::string server;
+  std::optional<std::string> session;
   std::optional<std::string> file;
   std::optional<std::string> code;
   std::optional<double> timeout;
@@ -56,13 +58,13 @@ struct Evaluation {
 };
 
 // The first Ctrl-C interrupts the code and gets its output. The second does not wait for that.
-Evaluation await_execution(session::Executor& executor, session::Request request) {
+Evaluation await_execution(session::Door& door, session::Request request) {
   Evaluation evaluation;
   const auto interrupt = [&](const signalfd_siginfo&) {
-    ++evaluation.interrupts == 1 ? executor.cancel() : quit_loop();
+    ++evaluation.interrupts == 1 ? door.cancel() : quit_loop();
   };
   const SignalWatch watch = is_ignored(SIGINT) ? SignalWatch() : SignalWatch(SIGINT, interrupt);
-  executor.execute(std::move(request), [&](session::Execution execution) {
+  door.execute(std::move(request), [&](session::Execution execution) {
     evaluation.execution = std::move(execution);
     quit_loop();
   });
@@ -77,14 +79,14 @@ Result<int> evaluate(const EvalOptions& options) {
     return refuse_command_line("--timeout must be a positive number of seconds");
   }
   std::string code = TRY(read_code(options));  // While we may still be root.
-  const auto executor = TRY(open_session(options.server, session::Executor::open));
+  const auto door = TRY(open_kernel(options.server, options.session));
   auto [execution, interrupts] =
-      await_execution(*executor, {.code = std::move(code), .timeout_s = options.timeout});
+      await_execution(*door, {.code = std::move(code), .timeout_s = options.timeout});
   if (!execution) return die_of_interrupt();
 
   const int status = execution->error ? EXIT_FAILURE : EXIT_SUCCESS;
   const Result<> shown = show_execution(std::move(*execution), options.json);
-  executor->close();
+  tell_kept_folder(door->close());
   if (!shown) return shown.error().code == EPIPE ? Result<int>(128 + SIGPIPE) : Failed(shown.error());
   return interrupts > 0 ? die_of_interrupt() : status;
 }
@@ -93,10 +95,11 @@ const Registration eval_command(61, [] {
   const auto options = std::make_shared<EvalOptions>();
   return Command{
       .name = "eval",
-      .summary = "Run Python code in a new kernel",
+      .summary = "Run Python code in a kernel",
       .arguments = {server_argument(options->server),
                     {"FILE", "The code; standard input by default", &options->file},
                     {"-c,--code", "The code itself", &options->code},
+                    session_argument(options->session),
                     {"--json", "Print the result as JSON", &options->json},
                     {"--timeout", "Seconds until it is interrupted, up to max_timeout", &options->timeout}},
       .run = [options] { return evaluate(*options); }};

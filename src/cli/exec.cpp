@@ -10,6 +10,7 @@ namespace {
 
 struct ExecOptions {
   std::string server;
+  std::optional<std::string> session;
   std::vector<std::string> command;
 };
 
@@ -29,12 +30,13 @@ std::vector<SignalWatch> forward_signals(session::Link& link) {
 Result<int> exec_session(const ExecOptions& options) {
   if (options.command.empty())
     return refuse_command_line("no command; use: sidecard exec SERVER -- COMMAND...");
-  const auto link = TRY(open_session(options.server, session::Link::connect));
+  const auto link = TRY(connect_to(options.server, session::Link::connect));
+  TRY(link->open_session(options.session));
   const auto forwarder = TRY(terminal::Forwarder::open(terminal::Forwarder::Screen::exclusive));
 
   std::vector<SignalWatch> signals;
   Result<session::Ending> ending;
-  TRY(link->run(session::Link::Kind::command, options.command, forwarder->child_ends(),
+  TRY(link->run(options.command, forwarder->child_ends(),
                 {.started = [&] { signals = forward_signals(*link); },
                  .ended =
                      [&](const Result<session::Ending>& result) {
@@ -48,6 +50,7 @@ Result<int> exec_session(const ExecOptions& options) {
 
   if (!ending) return Failed(ending.error());
   if (ending->notice) log::error("the session " + *ending->notice);
+  if (!options.session) tell_kept_folder(link->leave());
   if (ending->signal == SIGINT) return die_of_interrupt();
   return ending->status == 0 && forwarder->lost_output() ? EXIT_FAILURE : ending->status;
 }
@@ -56,7 +59,7 @@ const Registration exec_command(60, [] {
   const auto options = std::make_shared<ExecOptions>();
   return Command{.name = "exec",
                  .summary = "Run a command as a session",
-                 .arguments = {server_argument(options->server)},
+                 .arguments = {server_argument(options->server), session_argument(options->session)},
                  .trailing = &options->command,
                  .run = [options] { return exec_session(*options); }};
 });

@@ -16,6 +16,7 @@ sidecard = executable(
   'reload.cpp',
   'remote.cpp',
   'run.cpp',
+  'sessions.cpp',
   'status.cpp',
   'warm.cpp',
   dependencies: [layers, cli11],

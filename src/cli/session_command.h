@@ -5,8 +5,9 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/remote.h"
+#include "session/door.h"
 
-// What exec, eval and mcp share.
+// What the commands for sessions share.
 namespace sidecard::cli {
 
 // Returns the exit status.
@@ -15,12 +16,27 @@ inline int refuse_command_line(std::string_view message) {
   return 2;
 }
 
-template <typename Session>
-Result<Session> open_session(const std::string& server, Result<Session> (*open)(const std::string& name)) {
+inline Argument session_argument(std::optional<std::string>& name) {
+  return {"--session", "Your lasting session of this name, opened if need be", &name};
+}
+
+// `connect` takes the server's name.
+template <typename Connect>
+auto connect_to(const std::string& server, const Connect& connect) -> decltype(connect(server)) {
   const std::string name = TRY(server_name(server));
-  Result<Session> session = open(name);
-  if (!session) return Failed(explain_absence(server, name, session.error()));
-  return session;
+  auto connection = connect(name);
+  if (!connection) return Failed(explain_absence(server, name, connection.error()));
+  return connection;
+}
+
+inline Result<std::unique_ptr<session::Door>> open_kernel(const std::string& server,
+                                                          const std::optional<std::string>& session) {
+  return connect_to(server,
+                    [&session](const std::string& name) { return session::open_door(name, session); });
+}
+
+inline void tell_kept_folder(const std::optional<std::string>& folder) {
+  if (folder) log::info("the session's files are kept in " + *folder);
 }
 
 // As nohup and a script's background jobs ask. A SignalWatch would see the signal all the same.

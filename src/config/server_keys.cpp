@@ -92,14 +92,25 @@ std::string account_name(const Field& field) {
   return name;
 }
 
-void read_tools(const Field& field, ServerSpec& server) {
+std::vector<std::string> module_names(const Field& field) {
+  std::vector<std::string> names;
   for (const Field& item : field.items()) {
-    const std::string& name = server.sessions.tools.emplace_back(item.filled_text());
+    const std::string& name = names.emplace_back(item.filled_text());
     if (!is_module_name(name)) {
       item.refuse("{} is not a Python module; write it as in an import, such as \"retro.tools\"",
                   in_quotes(name));
     }
   }
+  return names;
+}
+
+void read_session_tasks(const Field& field, ServerSpec& server) {
+  server.sessions.limits.tasks_max = read_tasks(field);
+  server.sessions.default_limits.tasks_max.reset();
+}
+
+void read_session_network(const Field& field, ServerSpec& server) {
+  server.sessions.limits.loopback_only = field.one_of({"open", "loopback"}) == "loopback";
 }
 
 void read_search_backend(const Field& field, ServerSpec& server) {
@@ -130,8 +141,14 @@ constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
     {"memory_max", [](auto& in, auto& out) { out.memory_max = read_memory(in); }},
     {"stop_grace_s", [](auto& in, auto& out) { out.stop_grace = in.grace(); }},
     {"metrics_port", [](auto& in, auto& out) { out.metrics_port = in.port(); }},
-    {"tools", read_tools},
-    {"session_memory_max", [](auto& in, auto& out) { out.sessions.memory_max = read_memory(in); }},
+    {"tools", [](auto& in, auto& out) { out.sessions.tools = module_names(in); }},
+    {"preload", [](auto& in, auto& out) { out.sessions.preload = module_names(in); }},
+    {"session_memory_max", [](auto& in, auto& out) { out.sessions.limits.memory_max = read_memory(in); }},
+    {"session_cpu_quota", [](auto& in, auto& out) { out.sessions.limits.cpu_quota = read_cpu_quota(in); }},
+    {"session_tasks_max", read_session_tasks},
+    {"session_network", read_session_network},
+    {"session_idle_timeout_s", [](auto& in, auto& out) { out.sessions.idle_timeout = in.seconds(); }},
+    {"session_keep_s", [](auto& in, auto& out) { out.sessions.keep = in.grace(); }},
     {"max_sessions", [](auto& in, auto& out) { out.sessions.max_sessions = in.integer(1, INT32_MAX); }},
     {"max_timeout", [](auto& in, auto& out) { out.sessions.max_timeout = in.seconds(); }},
     {"default_timeout", [](auto& in, auto& out) { out.sessions.default_timeout = in.seconds(); }},
@@ -183,7 +200,7 @@ void check_server_effects(const Field& root, const ServerSpec& server) {
   refuse_idle_key(root, "ready_url", no_command);
   for (const std::string_view key : hosted_server_keys) refuse_idle_key(root, key, no_command);
   const bool is_idle = server.sidecars.empty() && server.assets.empty() && !server.environment &&
-                       server.sessions.tools.empty();
+                       server.sessions.tools.empty() && server.sessions.preload.empty();
   if (is_idle && root.source().faults.empty()) {
     root.source().faults.add(
         {}, "sidecars",

@@ -31,6 +31,7 @@ struct Limits {
   std::optional<Duration> cpu_quota;  // CPU time per second.
   std::vector<unsigned> allowed_cpus;
   std::optional<Amount> tasks_max;
+  bool loopback_only = false;
 
   bool operator==(const Limits&) const = default;
 };
@@ -110,8 +111,12 @@ struct SessionPolicy {
   uint64_t output_truncation_threshold = 50000;  // 0: no limit.
   uint64_t parallel_max_concurrency = 0;         // 0: no limit.
   std::vector<std::string> tools;
-  std::optional<Amount> memory_max;
+  std::vector<std::string> preload;
+  Limits limits;
+  Limits default_limits{.tasks_max = Amount{4096}};  // For keys that are absent.
   unsigned max_sessions = 256;
+  Duration idle_timeout = 1800s;
+  Duration keep = std::chrono::days(7);
 
   bool operator==(const SessionPolicy&) const = default;
 };

@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "control/runtime_dir.h"
 #include "control/unix_socket.h"
+#include "host/descriptor_passing.h"
 
 namespace sidecard::control {
 namespace {
@@ -55,8 +56,8 @@ Result<> Client::send(const std::string& method, const Json& parameters, Replies
   if (replies == Replies::none) call["oneway"] = true;
   const std::string text = to_text(call) + '\0';
   for (std::string_view rest = text; !rest.empty();) {
-    const ssize_t sent =
-        send_with_descriptors(fd(), rest, rest.size() == text.size() ? descriptors : std::vector<int>());
+    const ssize_t sent = host::send_with_descriptors(
+        fd(), rest, rest.size() == text.size() ? descriptors : std::vector<int>());
     if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) break;  // receive() tells why.
     if (sent < 0) return fail_errno("cannot send to the supervisor of {}", server_name_);
     rest.remove_prefix(sent);

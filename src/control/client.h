@@ -15,6 +15,9 @@ class Client {
  public:
   // The error's code is ENOENT when the server is not running.
   static Result<Client> connect(const std::string& server_name);
+  // On a socket that is connected already.
+  Client(std::string server_name, Fd socket)
+      : server_name_(std::move(server_name)), socket_(std::move(socket)) {}
 
   // Sends a call and waits for its reply's parameters.
   Result<Json> call(const std::string& method, const Json& parameters);
@@ -30,9 +33,6 @@ class Client {
   [[nodiscard]] int fd() const { return socket_.get(); }
 
  private:
-  Client(std::string server_name, Fd socket)
-      : server_name_(std::move(server_name)), socket_(std::move(socket)) {}
-
   std::string server_name_;
   Fd socket_;
   Framing replies_;

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "control/replies.h"
-#include "control/unix_socket.h"
+#include "host/descriptor_passing.h"
 
 namespace sidecard::control {
 namespace {
@@ -60,9 +60,9 @@ bool Connection::serve(uint32_t ready) {
 
 bool Connection::receive() {
   std::array<char, chunk_size> chunk;
-  const ssize_t count = receive_with_descriptors(socket_.get(), chunk, descriptors_);
+  const ssize_t count = host::receive_with_descriptors(socket_.get(), chunk, descriptors_);
   if (count <= 0) return count < 0 && errno == EAGAIN;
-  if (descriptors_.size() > most_descriptors) return false;
+  if (descriptors_.size() > host::most_descriptors) return false;
   const Result<> appended = input_.append({chunk.data(), static_cast<size_t>(count)});
   return appended || refuse(appended.error());
 }
@@ -105,8 +105,10 @@ bool Connection::charge_allowance() {
 
 void Connection::close() {
   const auto abandoned = std::exchange(abandoned_, nullptr);
+  const auto disconnected = std::exchange(disconnected_, nullptr);
   events_.closed();
   if (abandoned) defer(abandoned);
+  if (disconnected) defer(disconnected);
 }
 
 }  // namespace sidecard::control

@@ -39,6 +39,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // The call is over, so the next one may be read.
   void finish_call();
   void on_abandoned(std::function<void()> callback) { abandoned_ = std::move(callback); }
+  void on_disconnected(std::function<void()> callback) { disconnected_ = std::move(callback); }
 
  private:
   [[nodiscard]] bool is_free() const { return !in_call_ && output_.empty(); }
@@ -65,6 +66,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   size_t written_ = 0;
   bool in_call_ = false;
   std::function<void()> abandoned_;
+  std::function<void()> disconnected_;
   IoWatch watch_;
   Timer resume_{[this] { advance(0); }};
 };

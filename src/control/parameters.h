@@ -30,9 +30,10 @@ class Parameters {
   // An optional object.
   [[nodiscard]] Parameters nested(const char* name) const;
 
- private:
+  // Neither absent nor null.
   [[nodiscard]] bool has(const char* name) const;
 
+ private:
   const Json& object_;
 };
 

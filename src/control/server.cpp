@@ -12,6 +12,7 @@
 #include "control/replies.h"
 #include "control/service_interface.h"
 #include "control/unix_socket.h"
+#include "host/descriptor_passing.h"
 #include "version.h"
 
 namespace sidecard::control {
@@ -26,6 +27,7 @@ struct Peer {
   uid_t uid = 0;
   std::vector<gid_t> groups;
   bool renounced = false;
+  uint64_t connection = 0;
 
   [[nodiscard]] bool is_owner() const { return !renounced && (uid == 0 || uid == geteuid()); }
 };
@@ -61,6 +63,7 @@ class PendingCall final : public Call {
   }
 
   [[nodiscard]] uid_t caller() const override { return peer_->uid; }
+  [[nodiscard]] uint64_t connection() const override { return peer_->connection; }
   [[nodiscard]] bool from_owner() const override { return peer_->is_owner(); }
   void renounce_ownership() override { peer_->renounced = true; }
   std::vector<Fd> take_descriptors() override { return connection_.lock()->take_descriptors(); }
@@ -74,6 +77,10 @@ class PendingCall final : public Call {
   void fail(const std::string& message) override { finish(failure_reply(message)); }
   void on_abandoned(std::function<void()> callback) override {
     if (const auto connection = connection_.lock()) connection->on_abandoned(std::move(callback));
+  }
+  void on_disconnected(std::function<void()> callback) override {
+    if (const auto connection = connection_.lock()) return connection->on_disconnected(std::move(callback));
+    defer(std::move(callback));
   }
 
   void finish(std::string_view text) {
@@ -103,6 +110,12 @@ class VarlinkServer final : public Server {
   }
   void add_method(const std::string& name, Access access, Handler handler) override {
     methods_[name] = {access, std::move(handler)};
+  }
+  Result<Fd> connect_as_member(uid_t uid) override {
+    host::SocketPair ends = TRY(host::make_socket_pair(SOCK_STREAM));
+    set_nonblocking(ends.ours.get());
+    admit(std::move(ends.ours), std::make_shared<Peer>(Peer{.uid = uid, .renounced = true}));
+    return std::move(ends.theirs);
   }
 
  private:
@@ -143,6 +156,7 @@ class VarlinkServer final : public Server {
   }
 
   void admit(Fd socket, const std::shared_ptr<Peer>& peer) {
+    peer->connection = ++last_connection_;
     User& user = users_[peer->uid];
     ++user.connections;
     if (!peer->is_owner()) user.allowance.limit = most_bytes_per_member;
@@ -200,6 +214,7 @@ class VarlinkServer final : public Server {
   std::map<std::string, std::string> interfaces_;
   std::map<std::string, Method> methods_;
   std::map<uid_t, User> users_;
+  uint64_t last_connection_ = 0;
   std::list<std::shared_ptr<Connection>> connections_;
 };
 

@@ -22,6 +22,8 @@ class Call {
   virtual ~Call() = default;
 
   [[nodiscard]] virtual uid_t caller() const = 0;
+  // The same for all calls of one connection, and never for another's.
+  [[nodiscard]] virtual uint64_t connection() const = 0;
   // Whether the caller is root or the supervisor's own user.
   [[nodiscard]] virtual bool from_owner() const = 0;
   // From now on, the connection has only the rights of a member of access_group.
@@ -39,6 +41,8 @@ class Call {
 
   // Called from the loop if the caller hangs up before the last reply.
   virtual void on_abandoned(std::function<void()> callback) = 0;
+  // Called from the loop when the connection ends, however much later. It replaces an earlier call's.
+  virtual void on_disconnected(std::function<void()> callback) = 0;
 };
 
 enum class Access {
@@ -60,6 +64,8 @@ class Server {
   virtual void add_interface(const std::string& name, std::string_view description) = 0;
   // `name` is qualified: "io.sidecard.Supervisor.Status".
   virtual void add_method(const std::string& name, Access access, Handler handler) = 0;
+  // The caller's end of a new connection, which has the rights of a member with this uid.
+  virtual Result<Fd> connect_as_member(uid_t uid) = 0;
 };
 
 }  // namespace sidecard::control

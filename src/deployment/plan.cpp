@@ -82,7 +82,7 @@ Result<Deployment> plan(config::ServerSpec spec, const std::vector<std::string>&
 }
 
 bool has_limits(const config::ServerSpec& spec) {
-  return spec.memory_max || spec.sessions.memory_max ||
+  return spec.memory_max || spec.sessions.limits != config::Limits() ||
          std::ranges::any_of(spec.sidecars,
                              [](const auto& sidecar) { return sidecar.limits != config::Limits(); });
 }
@@ -93,7 +93,7 @@ Result<> check_limits(const config::ServerSpec& spec, const host::Backend& backe
     return {};
   };
   TRY(check(spec.name, {.memory_max = spec.memory_max}));
-  TRY(check("sessions (session_memory_max)", {.memory_max = spec.sessions.memory_max}));
+  TRY(check("sessions", spec.sessions.limits));
   for (const auto& sidecar : spec.sidecars) TRY(check(sidecar.name, sidecar.limits));
   if (!spec.memory_max) return {};
   const uint64_t used = backend.server_meter().working_set();

@@ -76,13 +76,27 @@ std::string unit_at(const std::string& path) {
 }
 
 // Written by hand, since an sdbus::Variant is a whole message of its own.
+template <typename Value>
+void append_value(sdbus::MethodCall& call, const Value& value) {
+  call << value;
+}
+
+void append_value(sdbus::MethodCall& call, const std::vector<AddressPrefix>& prefixes) {
+  call.openContainer("(iayu)");
+  for (const AddressPrefix& prefix : prefixes) {
+    call.openStruct("iayu") << prefix.family << prefix.address << prefix.length;
+    call.closeStruct();
+  }
+  call.closeContainer();
+}
+
 void append_properties(sdbus::MethodCall& call, const std::vector<Property>& properties) {
-  static constexpr std::array signatures{"b", "u", "t", "s", "as", "au", "ay"};
+  static constexpr std::array signatures{"b", "u", "t", "s", "as", "au", "ay", "a(iayu)"};
   call.openContainer("(sv)");
   for (const Property& property : properties) {
     call.openStruct("sv") << property.name;
     call.openVariant(signatures.at(property.value.index()));
-    std::visit([&call](const auto& value) { call << value; }, property.value);
+    std::visit([&call](const auto& value) { append_value(call, value); }, property.value);
     call.closeVariant().closeStruct();
   }
   call.closeContainer();

@@ -11,10 +11,16 @@
 
 namespace sidecard::host {
 
+struct AddressPrefix {
+  int32_t family = 0;
+  std::vector<uint8_t> address;
+  uint32_t length = 0;
+};
+
 struct Property {
   std::string name;
   std::variant<bool, uint32_t, uint64_t, std::string, std::vector<std::string>, std::vector<uint32_t>,
-               std::vector<uint8_t>>
+               std::vector<uint8_t>, std::vector<AddressPrefix>>
       value;
 };
 

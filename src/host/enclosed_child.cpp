@@ -2,32 +2,39 @@
 
 #include <csignal>
 
+#include "host/gated_process.h"
 #include "host/launcher.h"
 
 namespace sidecard::host {
 
-EnclosedChild::EnclosedChild(Backend& backend, const std::string& server, const Launch& launch, Events events)
+EnclosedChild::EnclosedChild(Backend& backend, const std::string& server, const Launch& launch, Events events,
+                             std::optional<Fork> fork)
     : events_(std::move(events)),
       unit_(backend.has_units() ? launch.unit : ""),
       stop_grace_(launch.stop_grace),
       stop_main_first_(launch.stop_main_first),
       survives_oom_(launch.survives_oom) {
-  if (auto spawned = spawn(backend, server, launch); !spawned) {
+  if (auto spawned = spawn(backend, server, launch, std::move(fork)); !spawned) {
     outcome_.spawn_error = spawned.error();
     ending_.fire_in(0ms);
   }
 }
 
-Result<> EnclosedChild::spawn(Backend& backend, const std::string& server, const Launch& launch) {
+Result<> EnclosedChild::spawn(Backend& backend, const std::string& server, const Launch& launch,
+                              std::optional<Fork> fork) {
   TRY(backend.check(launch.limits));
-  log_ =
-      TRY(under_unit() ? open_journal_log(server + "/" + launch.label, unit_) : open_piped_log(launch.label));
   const auto executing = [this] {
     if (events_.started) events_.started();
   };
-  process_ = TRY(GatedProcess::fork(launch, *log_, !backend.has_units(),
-                                    {executing, [this](const Outcome& outcome) { exited(outcome); }}));
-  log_->forked();
+  const Process::Events events{executing, [this](const Outcome& outcome) { exited(outcome); }};
+  if (fork) {
+    process_ = std::make_unique<ForkedProcess>(std::move(*fork), launch, events);
+  } else {
+    log_ = TRY(under_unit() ? open_journal_log(server + "/" + launch.label, unit_)
+                            : open_piped_log(launch.label));
+    process_ = TRY(GatedProcess::fork(launch, *log_, !backend.has_units(), events));
+    log_->forked();
+  }
   group_ = backend.enclose(
       process_->pid(), launch,
       {[this](const Result<>& result) { entered(result); }, [this](const Group::End& end) { emptied(end); }});
@@ -72,6 +79,7 @@ void EnclosedChild::exited(const Outcome& outcome) {
   if (outcome.spawn_error) outcome_.spawn_error = outcome.spawn_error;
   outcome_.exit_code = outcome.exit_code;
   outcome_.signal = outcome.signal;
+  outcome_.status_is_lost = outcome.status_is_lost;
   outcome_.peak_resident = outcome.peak_resident;
   grace_.cancel();
   // A scope has no main process, and stays active for as long as any worker lives.
@@ -103,7 +111,7 @@ const Meter& EnclosedChild::meter() const {
 }
 
 void EnclosedChild::last_lines(std::function<void(std::vector<std::string>)> done) {
-  if (released_) return log_->last_lines(std::move(done));
+  if (released_ && log_) return log_->last_lines(std::move(done));
   defer([done = std::move(done)] { done({}); });
 }
 

@@ -6,14 +6,16 @@
 #include "host/backend.h"
 #include "host/child.h"
 #include "host/child_log.h"
-#include "host/gated_process.h"
+#include "host/forked_process.h"
 
 namespace sidecard::host {
 
 // Joins a gated process, its group and its log into one Child.
 class EnclosedChild final : public Child {
  public:
-  EnclosedChild(Backend& backend, const std::string& server, const Launch& launch, Events events);
+  // Without `fork`, it forks a process itself.
+  EnclosedChild(Backend& backend, const std::string& server, const Launch& launch, Events events,
+                std::optional<Fork> fork);
 
   void stop() override;
   void kill() override;
@@ -25,7 +27,7 @@ class EnclosedChild final : public Child {
   void last_lines(std::function<void(std::vector<std::string>)> done) override;
 
  private:
-  Result<> spawn(Backend& backend, const std::string& server, const Launch& launch);
+  Result<> spawn(Backend& backend, const std::string& server, const Launch& launch, std::optional<Fork> fork);
   void entered(const Result<>& result);
   void exited(const Outcome& outcome);
   void emptied(const Group::End& end);
@@ -41,7 +43,7 @@ class EnclosedChild final : public Child {
   bool emptied_ = false;
   Outcome outcome_;
   std::unique_ptr<ChildLog> log_;
-  std::unique_ptr<GatedProcess> process_;
+  std::unique_ptr<Process> process_;
   std::unique_ptr<Group> group_;
   Timer grace_;
   Timer ending_{[this] { end(); }};  // So that the owner may destroy us, no event of ours is under way then.

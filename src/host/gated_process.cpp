@@ -1,6 +1,8 @@
 #include "host/gated_process.h"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,7 +17,10 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "host/descriptor_passing.h"
 #include "host/fork.h"
+#include "host/kernel_files.h"
+#include "host/sandbox.h"
 
 namespace sidecard::host {
 namespace {
@@ -33,11 +38,20 @@ void reset_signals() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-// The supervisor's own protection from the OOM killer must not pass on. An ordinary user may be unable to
-// lower the value, which is harmless.
-void set_oom_score_adjust(int value) {
-  const Fd file(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-  std::ignore = write_all(file.get(), std::to_string(value));
+// The namespaces are the descriptors from `first` on.
+Result<> enter_sandbox(const Launch& launch, int first) {
+  const Account& account = launch.account;
+  umask(022);
+  if (setgroups(account.groups.size(), account.groups.data()) < 0 || setgid(account.gid) < 0)
+    return fail_errno("cannot take the groups of {}", account.name);
+  for (int fd = first; fd < first + std::ssize(launch.sandbox->namespaces); ++fd) {
+    if (setns(fd, 0) < 0) return fail_errno("cannot enter its sandbox");
+    close(fd);
+  }
+  // The capabilities that came with a user namespace end at the exec.
+  if (setuid(launch.sandbox->inner_uid) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    return fail_errno("cannot switch to the user {}", account.name);
+  return {};
 }
 
 // In one piece, since each page of the heap that a forked child touches has to be copied.
@@ -56,13 +70,13 @@ std::string environment_block(const Launch& launch) {
 }
 
 // Returns only if it fails.
-Result<> execute(const Launch& launch, bool follows_us) {
+Result<> execute(const Launch& launch, bool follows_us, int first_namespace) {
   if (launch.terminal == Terminal::own && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) {
     return fail_errno("cannot take the terminal");
   }
-  set_oom_score_adjust(launch.oom_score_adjust);
+  set_oom_score_adjust(getpid(), launch.oom_score_adjust);  // The supervisor's own must not pass on.
   restore_descriptor_limit();
-  TRY(become(launch.account));
+  TRY(launch.sandbox ? enter_sandbox(launch, first_namespace) : become(launch.account));
   if (follows_us) prctl(PR_SET_PDEATHSIG, SIGTERM);  // Switching users would clear it.
   if (chdir(launch.working_directory.c_str()) < 0) {
     return fail_errno("cannot enter the folder {} as {}", launch.working_directory, launch.account.name);
@@ -93,7 +107,7 @@ void wait_and_execute(const Launch& launch, const ChildLog& log, bool follows_us
   }
   close(sink);
 
-  const Error error = execute(launch, follows_us).error();
+  const Error error = execute(launch, follows_us, sink + 1).error();
   SpawnReport report{.code = error.code};
   error.message.copy(report.message.data(), report.message.size() - 1);
   send(gate, &report, sizeof report, MSG_NOSIGNAL);
@@ -103,11 +117,7 @@ void wait_and_execute(const Launch& launch, const ChildLog& log, bool follows_us
 
 Result<std::unique_ptr<GatedProcess>> GatedProcess::fork(const Launch& launch, const ChildLog& log,
                                                          bool follows_us, Events events) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) < 0)
-    return fail_errno("cannot create a socket");
-  Fd our_end(ends[0]);
-  Fd child_end(ends[1]);
+  SocketPair ends = TRY(make_socket_pair(SOCK_SEQPACKET));
   const Fd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
   if (!nothing) return fail_errno("cannot open /dev/null");
 
@@ -115,12 +125,15 @@ Result<std::unique_ptr<GatedProcess>> GatedProcess::fork(const Launch& launch, c
   if (launch.terminal != Terminal::shared) descriptors.emplace(STDIN_FILENO, nothing.get());
   const int gate = std::max(descriptors.empty() ? 0 : descriptors.rbegin()->first, STDERR_FILENO) + 1;
   const int sink = gate + 1;
-  descriptors[gate] = child_end.get();
+  descriptors[gate] = ends.theirs.get();
   descriptors[sink] = log.sink();
+  if (launch.sandbox) {
+    for (int number = sink; const Fd& each : launch.sandbox->namespaces) descriptors[++number] = each.get();
+  }
   const pid_t pid =
       TRY(fork_child(descriptors, [&] { wait_and_execute(launch, log, follows_us, gate, sink); }));
 
-  child_end.reset();
+  ends.theirs.reset();
   Fd pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   if (!pidfd) {
     auto failed = fail_errno("cannot watch a child process");
@@ -128,7 +141,7 @@ Result<std::unique_ptr<GatedProcess>> GatedProcess::fork(const Launch& launch, c
     reap(pid);
     return failed;
   }
-  return std::make_unique<GatedProcess>(pid, std::move(pidfd), std::move(our_end), std::move(events));
+  return std::make_unique<GatedProcess>(pid, std::move(pidfd), std::move(ends.ours), std::move(events));
 }
 
 GatedProcess::GatedProcess(pid_t pid, Fd pidfd, Fd gate, Events events)
@@ -139,7 +152,7 @@ GatedProcess::GatedProcess(pid_t pid, Fd pidfd, Fd gate, Events events)
       exit_watch_(pidfd_.get(), EPOLLIN, [this](uint32_t) { collect_status(); }) {}
 
 GatedProcess::~GatedProcess() {
-  if (!has_exited()) signal(SIGKILL);
+  if (exit_watch_) ::kill(pid_, SIGKILL);
   // journald looks a line's unit up in /proc, so the zombie stays until its last lines are read.
   after(100ms, [pid = pid_] { reap(pid); });
 }

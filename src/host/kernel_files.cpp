@@ -1,7 +1,9 @@
 #include "host/kernel_files.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/files.h"
 #include "base/text.h"
 
@@ -13,6 +15,13 @@ std::string read_kernel_file(const std::string& path) {
 
 std::string read_process_file(pid_t pid, std::string_view name) {
   return read_kernel_file(fmt::format("/proc/{}/{}", pid, name));
+}
+
+Result<> write_process_file(pid_t pid, std::string_view name, std::string_view text) {
+  const std::string path = fmt::format("/proc/{}/{}", pid, name);
+  const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (!file || !write_all(file.get(), text)) return fail_errno("cannot write {}", path);
+  return {};
 }
 
 std::optional<uint64_t> read_number(const std::string& path) {
@@ -41,8 +50,12 @@ std::vector<pid_t> parse_pids(std::string_view text) {
 
 uint64_t stat_field(std::string_view stat, size_t number) {
   // Field 2 is the command's name in parentheses, and may hold anything.
-  const auto fields = split(stat.substr(stat.rfind(')') + 1), ' ');
+  const auto fields = split(trim(stat.substr(stat.rfind(')') + 1)), ' ');
   return number - 3 < fields.size() ? parse_number<uint64_t>(fields[number - 3]).value_or(0) : 0;
+}
+
+void set_oom_score_adjust(pid_t pid, int value) {
+  std::ignore = write_process_file(pid, "oom_score_adj", std::to_string(value));
 }
 
 const std::string& cgroup_root() {

@@ -13,6 +13,7 @@ int Outcome::shell_status() const {
 std::string Outcome::describe() const {
   if (spawn_error) return "could not start: " + spawn_error->message;
   if (oom_killed) return "ran out of memory";
+  if (status_is_lost) return "ended";
   if (signal == 0) return fmt::format("exited with status {}", exit_code);
   const char* name = sigabbrev_np(signal);
   return name != nullptr ? fmt::format("was killed by SIG{}", name)

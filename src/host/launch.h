@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "host/site.h"
 
 namespace sidecard::host {
+
+struct Sandbox;
 
 enum class Terminal {
   none,    // A new session without a terminal.
@@ -30,6 +33,7 @@ struct Launch {
   const config::Variables* lent_env = nullptr;
   std::string working_directory;
   Account account;
+  std::shared_ptr<const Sandbox> sandbox;  // Optional. The account then has the uid that the host sees.
 
   // The child's number for a descriptor, and ours, which can be closed once the child is spawned. Where
   // they are not given, standard input is /dev/null and the two outputs go to the log.
@@ -37,7 +41,9 @@ struct Launch {
   Terminal terminal = Terminal::none;
 
   config::Limits limits;
-  bool survives_oom = false;  // An OOM kill of one process leaves the others running.
+  config::Limits default_limits;  // Unlike those above, they are no error where they cannot be enforced.
+  bool yields = false;            // When CPUs or disks are busy, its server's other children come first.
+  bool survives_oom = false;      // An OOM kill of one process leaves the others running.
   int oom_score_adjust = 0;
   Duration stop_grace = 10s;
   bool stop_main_first = false;
@@ -48,6 +54,7 @@ struct Outcome {
   std::optional<Error> spawn_error;  // It never executed.
   int exit_code = 0;
   int signal = 0;
+  bool status_is_lost = false;
   bool oom_killed = false;
   bool stopped_by_operator = false;  // Someone else asked systemd to stop its scope.
   bool needed_kill = false;          // Something in it outlived the grace.

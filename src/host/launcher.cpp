@@ -32,12 +32,21 @@ Launcher::Launcher(std::string server, std::unique_ptr<Backend> backend)
 Launcher::~Launcher() = default;
 
 std::unique_ptr<Child> Launcher::spawn(const Launch& launch, Child::Events events) {
+  return enclose(launch, std::move(events), std::nullopt);
+}
+
+std::unique_ptr<Child> Launcher::adopt(Fork fork, const Launch& launch, Child::Events events) {
+  return enclose(launch, std::move(events), std::move(fork));
+}
+
+std::unique_ptr<Child> Launcher::enclose(const Launch& launch, Child::Events events,
+                                         std::optional<Fork> fork) {
   if (backend_->has_units())
-    return std::make_unique<EnclosedChild>(*backend_, server_, launch, std::move(events));
+    return std::make_unique<EnclosedChild>(*backend_, server_, launch, std::move(events), std::move(fork));
   Launch marked = launch;
   // Two copies of a sidecar may run at once, so its name is not enough.
   marked.env[group_variable] = fmt::format("{}#{}", launch.unit, ++spawned_);
-  return std::make_unique<EnclosedChild>(*backend_, server_, marked, std::move(events));
+  return std::make_unique<EnclosedChild>(*backend_, server_, marked, std::move(events), std::move(fork));
 }
 
 bool under_unit() {

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "host/child.h"
+#include "host/forked_process.h"
 #include "host/launch.h"
 
 namespace sidecard::host {
@@ -29,10 +30,14 @@ class Launcher {
 
   // Failures arrive through `events.ended`. No event is delivered from inside this call.
   std::unique_ptr<Child> spawn(const Launch& launch, Child::Events events);
+  // The same for a process that a template has forked. The launch must give it all its descriptors.
+  std::unique_ptr<Child> adopt(Fork fork, const Launch& launch, Child::Events events);
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
 
  private:
+  std::unique_ptr<Child> enclose(const Launch& launch, Child::Events events, std::optional<Fork> fork);
+
   std::string server_;
   std::unique_ptr<Backend> backend_;
   uint64_t spawned_ = 0;

@@ -137,9 +137,9 @@ class PlainBackend final : public Backend {
 
   [[nodiscard]] Result<> check(const config::Limits& limits) const override {
     const std::vector<LimitSetting> settings = limit_settings(limits);
-    if (settings.empty()) return {};
+    if (settings.empty() && !limits.loopback_only) return {};
     return fail("{} cannot be enforced without systemd; remove it, or run on a host with systemd",
-                settings.front().key);
+                settings.empty() ? "session_network" : settings.front().key);
   }
 
   void limit_server(std::optional<config::Amount> memory_max, const std::string& /*marker*/,

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "host/kernel_files.h"
+#include "host/network_filter.h"
 
 namespace sidecard::host {
 namespace {
@@ -80,6 +81,10 @@ bool Scope::try_to_enter() {
     entered(fail(
         "a limit cannot be enforced, since {} has no {}; enable that cgroup controller, or remove the limit",
         cgroup, file));
+    return true;
+  }
+  if (options_.needs_network_filter && count_network_filters(cgroup).value_or(0) == 0) {
+    entered(fail("systemd did not cut {} off from the network; its own log says why", options_.unit));
     return true;
   }
   entered({});

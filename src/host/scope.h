@@ -18,6 +18,7 @@ class Scope final : public Group, private ServiceManager::Observer {
     std::vector<Property> properties;
     std::vector<std::string> limit_files;  // Must exist in its cgroup, or a limit is not enforced.
     bool survives_oom = false;
+    bool needs_network_filter = false;
   };
 
   Scope(ServiceManager& manager, pid_t pid, Options options, Events events);

@@ -1,5 +1,7 @@
 #include "host/scope_properties.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -18,6 +20,19 @@ Property tasks_property(config::Amount tasks) {
   if (!tasks.is_share) return {"TasksMax", tasks.value};
   return {"TasksMaxScale", static_cast<uint32_t>(tasks.value * UINT32_MAX / 10000)};
 }
+
+void add_loopback_only(std::vector<Property>& properties) {
+  using Prefixes = std::vector<AddressPrefix>;
+  const std::vector<uint8_t> any_ipv6(16);
+  std::vector<uint8_t> loopback_ipv6 = any_ipv6;
+  loopback_ipv6.back() = 1;
+  properties.push_back({"IPAddressDeny", Prefixes{{AF_INET, {0, 0, 0, 0}, 0}, {AF_INET6, any_ipv6, 0}}});
+  properties.push_back(
+      {"IPAddressAllow", Prefixes{{AF_INET, {127, 0, 0, 0}, 8}, {AF_INET6, loopback_ipv6, 128}}});
+}
+
+// Against the 100 of a sidecar. With less, a model that keeps every CPU busy would starve its callers.
+constexpr uint64_t yielding_weight = 5;
 
 }  // namespace
 
@@ -70,7 +85,14 @@ std::vector<Property> scope_properties(pid_t pid, const Launch& launch, const st
       {"OOMPolicy", std::string(launch.survives_oom ? "continue" : "stop")},
       {"MemoryAccounting", true},
   };
-  for (auto& setting : limit_settings(launch.limits)) properties.push_back(std::move(setting.property));
+  for (const config::Limits* limits : {&launch.default_limits, &launch.limits}) {
+    for (auto& setting : limit_settings(*limits)) properties.push_back(std::move(setting.property));
+  }
+  if (launch.limits.loopback_only) add_loopback_only(properties);
+  if (launch.yields) {
+    properties.push_back({"CPUWeight", yielding_weight});
+    properties.push_back({"IOWeight", yielding_weight});
+  }
   return properties;
 }
 

@@ -12,6 +12,7 @@
 #include "host/backend.h"
 #include "host/kernel_files.h"
 #include "host/launcher.h"
+#include "host/network_filter.h"
 #include "host/scope.h"
 #include "host/scope_properties.h"
 
@@ -76,8 +77,11 @@ class SystemdBackend final : public Backend {
   [[nodiscard]] bool has_units() const override { return true; }
 
   std::unique_ptr<Group> enclose(pid_t pid, const Launch& launch, Group::Events events) override {
-    Scope::Options options{
-        launch.unit, scope_properties(pid, launch, slice_, owner_), {}, launch.survives_oom};
+    Scope::Options options{launch.unit,
+                           scope_properties(pid, launch, slice_, owner_),
+                           {},
+                           launch.survives_oom,
+                           launch.limits.loopback_only};
     for (const auto& setting : limit_settings(launch.limits)) options.limit_files.push_back(setting.file);
     if (limited_) options.limit_files.emplace_back("../memory.max");
     return std::make_unique<Scope>(manager_, pid, std::move(options), std::move(events));
@@ -93,6 +97,10 @@ class SystemdBackend final : public Backend {
                   manager_.is_user()
                       ? "add it to Delegate= of user@.service"
                       : "boot with it enabled (systemd.unified_cgroup_hierarchy=1, and no cgroup_disable=)");
+    }
+    if (limits.loopback_only && (manager_.is_user() || !count_network_filters(manager_cgroup_))) {
+      return fail("session_network cannot be enforced without {}; remove the key",
+                  manager_.is_user() ? "root" : "BPF programs for cgroups, which this host does not allow");
     }
     return {};
   }

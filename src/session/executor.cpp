@@ -3,10 +3,17 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/text.h"
+#include "host/descriptor_passing.h"
+
 namespace sidecard::session {
 namespace {
 
-constexpr size_t max_described_tools = 1024;  // Bounds what a kernel can make us hold.
+// These bound what a kernel can make us hold, and put in the log.
+constexpr size_t most_counted_tools = 64;
+constexpr size_t longest_counted_name = 64;
+
+constexpr std::string_view cancelled = "was cancelled";
 
 // Importing the tools does not count against an execution's timeout, but it cannot take forever.
 Duration kernel_start_limit(const Policy& policy) {
@@ -18,14 +25,19 @@ Duration timeout_for(const Request& request, const Policy& policy) {
   return from_seconds(std::min(wanted, to_seconds(policy.max_timeout)));
 }
 
-}  // namespace
-
-Result<std::unique_ptr<Executor>> Executor::open(const std::string& server) {
-  std::unique_ptr<Link> link = TRY(Link::connect(server));
-  ServerInfo server_info = TRY(link->describe());
-  TRY(link->give_up_root(server_info));
-  return std::unique_ptr<Executor>(new Executor(std::move(link), std::move(server_info)));
+std::string outcome_for_log(bool has_error, const std::optional<std::string>& stop_reason) {
+  if (stop_reason) return stop_reason == cancelled ? *stop_reason : "timed out";
+  return has_error ? "failed" : "succeeded";
 }
+
+std::string counts_for_log(const std::map<std::string, uint64_t>& tool_calls) {
+  std::vector<std::string> counts;
+  counts.reserve(tool_calls.size());
+  for (const auto& [name, count] : tool_calls) counts.push_back(fmt::format("{}={}", name, count));
+  return join(counts, " ");
+}
+
+}  // namespace
 
 Executor::Executor(std::unique_ptr<Link> link, ServerInfo server_info)
     : link_(std::move(link)),
@@ -51,9 +63,7 @@ void Executor::execute(Request request, std::function<void(Execution)> done) {
 }
 
 void Executor::list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) {
-  if (server_info_.tools.empty()) return defer([done] { done(std::vector<Tool>()); });
-  tool_listeners_.push_back(std::move(done));
-  need_kernel();
+  defer([done = std::move(done), tools = link_->list_tools()] { done(tools); });
 }
 
 void Executor::need_kernel() {
@@ -63,32 +73,26 @@ void Executor::need_kernel() {
 
 Result<> Executor::start_kernel() {
   server_info_ = TRY(link_->describe());
-  TRY(link_->give_up_root(server_info_));  // The session user may have changed since open().
+  TRY(link_->give_up_root(server_info_));  // The session user may have changed with a restart.
+  TRY(link_->open_session(std::nullopt));
   std::unique_ptr<Kernel> kernel =
       TRY(Kernel::open(server_info_.tools, server_info_.tools_directory, kernel_events()));
   const std::vector<Fd> ends = kernel->take_child_ends();
-  std::vector<int> descriptors(ends.size());
-  std::ranges::transform(ends, descriptors.begin(), &Fd::get);
-  TRY(link_->run(Link::Kind::kernel, Kernel::command(server_info_.python), descriptors,
-                 {.started =
-                      [this] {
-                        spawned_ = true;
-                        start_timer_.fire_in(kernel_start_limit(server_info_.policy));
-                        on_ready();
-                      },
-                  .turn = [this] { on_turn(); },
-                  .ended = [this](const Result<Ending>& ending) { on_ended(ending); }}));
+  TRY(link_->start_kernel(host::numbers_of(ends),
+                          {.started =
+                               [this] {
+                                 spawned_ = true;
+                                 start_timer_.fire_in(kernel_start_limit(server_info_.policy));
+                                 on_ready();
+                               },
+                           .turn = [this] { on_turn(); },
+                           .ended = [this](const Result<Ending>& ending) { on_ended(ending); }}));
   kernel_ = std::move(kernel);
-  tools_.clear();
   return {};
 }
 
 Kernel::Events Executor::kernel_events() {
   return {
-      .tool =
-          [this](Tool tool) {
-            if (!ready_ && tools_.size() < max_described_tools) tools_.push_back(std::move(tool));
-          },
       .ready =
           [this] {
             ready_ = true;
@@ -97,25 +101,20 @@ Kernel::Events Executor::kernel_events() {
       .failed = [this](const std::string& error) { start_error_ = "its tools cannot be loaded: " + error; },
       .started = [this] { on_started(); },
       .output = [this](int descriptor, std::string_view bytes) { transcript_.add_output(descriptor, bytes); },
-      .tool_call = [this](ToolCall call) { transcript_.add_tool_call(std::move(call)); },
+      .tool_call = [this](ToolCall call) { on_tool_call(std::move(call)); },
       .image = [this](ImagePart part) { transcript_.add_image_part(std::move(part)); },
       .finished = [this](std::optional<std::string> error) { on_finished(std::move(error)); }};
 }
 
-// Serves whatever waits for the kernel, if that is ready.
+// Goes on with a job that waits for the kernel, if that is ready.
 void Executor::on_ready() {
   if (!spawned_ || !ready_) return;
   start_timer_.cancel();
-  for (auto& listener : std::exchange(tool_listeners_, {}))
-    defer([listener, tools = tools_] { listener(tools); });
   if (job_ && job_->stage == Stage::needs_kernel) ask_for_turn();
 }
 
 void Executor::on_start_failed(const std::string& error) {
-  const Error failure{"no kernel could be started: " + error};
-  for (auto& listener : std::exchange(tool_listeners_, {}))
-    defer([listener, failure] { listener(Failed(failure)); });
-  if (job_) finish(failure.message);
+  if (job_) finish("no kernel could be started: " + error);
 }
 
 void Executor::on_ended(const Result<Ending>& ending) {
@@ -144,12 +143,12 @@ void Executor::on_ended(const Result<Ending>& ending) {
     job_->stage = Stage::needs_kernel;
     timeout_timer_.cancel();
   }
-  if (job_ || !tool_listeners_.empty()) need_kernel();
+  if (job_) need_kernel();
 }
 
 void Executor::ask_for_turn() {
   job_->stage = Stage::queued;
-  if (link_->request_turn(server_info_.policy)) on_turn();
+  if (link_->request_turn(job_->request.description, server_info_.policy)) on_turn();
 }
 
 void Executor::on_turn() {
@@ -171,6 +170,13 @@ void Executor::on_started() {
   if (job_->stop_reason) link_->signal(SIGINT, Link::Target::main_process);
 }
 
+void Executor::on_tool_call(ToolCall call) {
+  const std::string name = call.tool_name.substr(0, longest_counted_name);
+  if (job_ && (job_->tool_calls.size() < most_counted_tools || job_->tool_calls.contains(name)))
+    ++job_->tool_calls[name];
+  transcript_.add_tool_call(std::move(call));
+}
+
 void Executor::on_finished(std::optional<std::string> error) {
   if (!job_ || job_->stage != Stage::running || job_->killed) return;
   if (!job_->stop_reason) return finish(std::move(error), true);
@@ -180,7 +186,7 @@ void Executor::on_finished(std::optional<std::string> error) {
 
 void Executor::cancel() {
   if (!job_) return;
-  if (job_->stage >= Stage::sent) return stop("was cancelled");
+  if (job_->stage >= Stage::sent) return stop(std::string(cancelled));
   finish("the execution was cancelled before it began");
 }
 
@@ -196,7 +202,8 @@ void Executor::finish(std::optional<std::string> error, bool is_printed) {
   Job job = *std::exchange(job_, {});
   timeout_timer_.cancel();
   kill_timer_.cancel();
-  if (job.stage != Stage::needs_kernel) link_->release_turn();
+  if (job.stage != Stage::needs_kernel)
+    link_->release_turn(outcome_for_log(error.has_value(), job.stop_reason), counts_for_log(job.tool_calls));
   Execution execution =
       std::exchange(transcript_, Transcript(server_info_.policy.output_truncation_threshold)).finish();
   execution.description = std::move(job.request.description);
@@ -208,13 +215,15 @@ void Executor::finish(std::optional<std::string> error, bool is_printed) {
   });
 }
 
-void Executor::close() {
-  if (!kernel_ || !ready_ || job_) return;
-  closing_ = true;
-  kernel_->close();
-  Timer patience(quit_loop);
-  patience.fire_in(server_info_.policy.interrupt_grace);
-  run_loop();
+std::optional<std::string> Executor::close() {
+  if (kernel_ && ready_ && !job_) {
+    closing_ = true;
+    kernel_->close();
+    Timer patience(quit_loop);
+    patience.fire_in(server_info_.policy.interrupt_grace);
+    run_loop();
+  }
+  return link_->leave();
 }
 
 }  // namespace sidecard::session

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/loop.h"
-#include "session/execution.h"
+#include "session/door.h"
 #include "session/kernel.h"
 #include "session/link.h"
 #include "session/transcript.h"
@@ -12,18 +13,17 @@ namespace sidecard::session {
 
 // Runs code under a server's policy. It starts a kernel when there is none, waits for a turn, and ends an
 // execution that takes too long: with an interrupt, and by killing the kernel if that is ignored.
-class Executor final : public Runner {
+class Executor final : public Door {
  public:
-  // Gives up root; see Link::give_up_root().
-  static Result<std::unique_ptr<Executor>> open(const std::string& server);
+  Executor(std::unique_ptr<Link> link, ServerInfo server_info);
 
   [[nodiscard]] const ServerInfo& server_info() const override { return server_info_; }
   void execute(Request request, std::function<void(Execution)> done) override;
   void cancel() override;
   void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) override;
 
-  // Lets an idle kernel exit by itself, so that it flushes its files. Runs the event loop for a short while.
-  void close();
+  // Lets an idle kernel exit by itself, so that it flushes its files.
+  std::optional<std::string> close() override;
 
  private:
   enum class Stage { needs_kernel, queued, sent, running };
@@ -36,9 +36,8 @@ class Executor final : public Runner {
     Instant began;
     std::optional<std::string> stop_reason;  // "timed out after 2 s"
     bool killed = false;
+    std::map<std::string, uint64_t> tool_calls;  // How many, by the tool's name.
   };
-
-  Executor(std::unique_ptr<Link> link, ServerInfo server_info);
 
   void need_kernel();
   Result<> start_kernel();
@@ -50,6 +49,7 @@ class Executor final : public Runner {
   void ask_for_turn();
   void on_turn();
   void on_started();
+  void on_tool_call(ToolCall call);
   void on_finished(std::optional<std::string> error);
   void stop(std::string reason);
   void finish(std::optional<std::string> error, bool is_printed = false);
@@ -65,9 +65,6 @@ class Executor final : public Runner {
   std::optional<std::string> lost_kernel_;  // How the last one ended, until a result has told of it.
   Timer start_timer_;
   bool closing_ = false;
-
-  std::vector<Tool> tools_;
-  std::vector<std::function<void(const Result<std::vector<Tool>>&)>> tool_listeners_;
 
   std::optional<Job> job_;
   Timer timeout_timer_;

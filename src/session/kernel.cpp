@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "control/framing.h"
-#include "session/python/bundle.h"
+#include "host/descriptor_passing.h"
 #include "terminal/forwarder.h"
 
 namespace sidecard::session {
@@ -25,68 +25,27 @@ std::string object_text(const Json& value) {
 
 }  // namespace
 
-void Kernel::Sender::open(Fd pipe) {
-  pipe_ = std::move(pipe);
-  set_nonblocking(pipe_.get());
-}
-
-void Kernel::Sender::send(std::string_view bytes) {
-  pending_ += bytes;
-  flush();
-}
-
-void Kernel::Sender::send_framed(std::string_view bytes) {
-  pending_ += fmt::format("{}\n", bytes.size());
-  send(bytes);
-}
-
-void Kernel::Sender::close_when_sent() {
-  closing_ = true;
-  flush();
-}
-
-void Kernel::Sender::flush() {
-  const ssize_t count = write(pipe_.get(), pending_.data() + sent_, pending_.size() - sent_);
-  if (count > 0) sent_ += count;
-  if (sent_ < pending_.size() && (count >= 0 || errno == EAGAIN)) {
-    if (!writable_) writable_ = IoWatch(pipe_.get(), EPOLLOUT, [this](uint32_t) { flush(); });
-    return;
-  }
-  std::string().swap(pending_);
-  sent_ = 0;
-  writable_ = {};
-  if (closing_) pipe_.reset();
-}
-
 Result<std::unique_ptr<Kernel>> Kernel::open(const std::vector<std::string>& tools,
                                              const std::string& tools_directory, Events events) {
   std::signal(SIGPIPE, SIG_IGN);
   std::unique_ptr<Kernel> kernel(new Kernel(std::move(events)));
-  TRY(kernel->add_sender(kernel->program_));
+  kernel->child_ends_.push_back(TRY(terminal::make_pipe_for_any_user()).read);  // An input that has ended.
   TRY(kernel->add_output(STDOUT_FILENO));
   TRY(kernel->add_output(STDERR_FILENO));
-  TRY(kernel->add_sender(kernel->requests_));
+  TRY(kernel->add_requests());
   TRY(kernel->add_messages());
-  kernel->program_.send(embedded::python_bundle);
-  kernel->program_.close_when_sent();
-  kernel->requests_.send_framed(to_text({{"tools", tools}, {"tools_directory", tools_directory}}));
+  kernel->send_request(to_text({{"tools", tools}, {"tools_directory", tools_directory}}));
   return kernel;
 }
 
-std::vector<std::string> Kernel::command(const std::string& python) {
-  // -u also turns off the buffers of C's stdio, so that nothing printed is lost in a crash.
-  // The working directory goes last in the path: sessions share it, and a json.py there must not win.
-  return {
-      python, "-u", "-c",
-      "import sys; sys.path[:] = [*filter(None, sys.path), '']; bundle = sys.stdin.buffer.read().decode(); "
-      "exec(compile(bundle.partition('\\f')[0], '<sidecard package>', 'exec')); install(bundle); "
-      "from _sidecard.kernel import main; main()"};
+void Kernel::send_request(std::string_view bytes) {
+  requests_.send(fmt::format("{}\n{}", bytes.size(), bytes));
 }
 
-Result<> Kernel::add_sender(Sender& sender) {
+Result<> Kernel::add_requests() {
   Pipe pipe = TRY(terminal::make_pipe_for_any_user());
   child_ends_.push_back(std::move(pipe.read));
-  sender.open(std::move(pipe.write));
+  requests_.open(std::move(pipe.write));
   return {};
 }
 
@@ -102,13 +61,10 @@ Result<> Kernel::add_output(int descriptor) {
 }
 
 Result<> Kernel::add_messages() {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) < 0) {
-    return fail_errno("cannot create a socket pair");
-  }
-  child_ends_.emplace_back(ends[0]);
-  messages_.fd.reset(ends[1]);
-  messages_.readable = IoWatch(ends[1], EPOLLIN | EPOLLRDHUP, [this](uint32_t events) {
+  host::SocketPair ends = TRY(host::make_socket_pair(SOCK_SEQPACKET));
+  child_ends_.push_back(std::move(ends.theirs));
+  messages_.fd = std::move(ends.ours);
+  messages_.readable = IoWatch(messages_.fd.get(), EPOLLIN | EPOLLRDHUP, [this](uint32_t events) {
     if (!read_message() && (events & EPOLLRDHUP) != 0) messages_.readable = {};
   });
   return {};
@@ -174,8 +130,6 @@ void Kernel::deliver(const Json& message) {
                              .mime_type = message.at("mime_type"),
                              .base64 = message.at("base64")},
                    .is_last = message.at("is_last")});
-  } else if (event == "tool") {
-    events_.tool({.signature = message.at("signature"), .summary = message.at("summary")});
   } else if (event == "ready") {
     events_.ready();
   } else if (event == "failed") {

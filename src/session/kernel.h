@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/loop.h"
 #include "session/execution.h"
+#include "session/sender.h"
 
 namespace sidecard::session {
 
@@ -19,7 +20,6 @@ class Kernel {
  public:
   // None of these may destroy the kernel.
   struct Events {
-    std::function<void(Tool)> tool;
     std::function<void()> ready;
     std::function<void(std::string error)> failed;  // The tools could not be loaded.
     std::function<void()> started;                  // From now on SIGINT interrupts the code.
@@ -32,43 +32,25 @@ class Kernel {
   // Ignores SIGPIPE from then on.
   static Result<std::unique_ptr<Kernel>> open(const std::vector<std::string>& tools,
                                               const std::string& tools_directory, Events events);
-  static std::vector<std::string> command(const std::string& python);
 
-  // The descriptors 0 to 4 of the process that runs that command.
+  // The descriptors 0 to 4 of its process.
   std::vector<Fd> take_child_ends() { return std::move(child_ends_); }
 
-  void execute(std::string_view code) { requests_.send_framed(code); }
+  void execute(std::string_view code) { send_request(code); }
   // The interpreter then exits as at the end of a script.
   void close() { requests_.close_when_sent(); }
   // Delivers what the kernel sent before it ended.
   void drain();
 
  private:
-  // Writes to a pipe as fast as the kernel reads.
-  class Sender {
-   public:
-    void open(Fd pipe);
-    void send(std::string_view bytes);
-    void send_framed(std::string_view bytes);
-    void close_when_sent();
-
-   private:
-    void flush();
-
-    Fd pipe_;
-    IoWatch writable_;
-    std::string pending_;
-    size_t sent_ = 0;
-    bool closing_ = false;
-  };
-
   struct Source {
     Fd fd;
     IoWatch readable;
   };
 
   explicit Kernel(Events events) : events_(std::move(events)) {}
-  Result<> add_sender(Sender& sender);
+  void send_request(std::string_view bytes);
+  Result<> add_requests();
   Result<> add_output(int descriptor);
   Result<> add_messages();
   size_t read_output(int descriptor);
@@ -78,7 +60,6 @@ class Kernel {
 
   Events events_;
   std::vector<Fd> child_ends_;
-  Sender program_;
   Sender requests_;
   std::array<Source, 2> outputs_;
   Source messages_;

@@ -8,11 +8,16 @@
 #include <array>
 #include <climits>
 
-#include "base/json.h"
+#include "base/json_codec.h"
 #include "host/child_variables.h"
 
 namespace sidecard::session {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tool, signature, summary)
+
 namespace {
+
+constexpr size_t longest_logged_text = 1000;
 
 using Replies = control::Client::Replies;
 
@@ -48,17 +53,25 @@ Result<> check_is_text(const std::vector<std::string>& command) {
 
 Result<std::unique_ptr<Link>> Link::connect(const std::string& server) {
   control::Client calls = TRY(control::Client::connect(server));
-  control::Client session = TRY(control::Client::connect(server));
-  return std::unique_ptr<Link>(new Link(server, std::move(calls), std::move(session)));
+  control::Client process = TRY(control::Client::connect(server));
+  return std::unique_ptr<Link>(new Link(server, std::move(calls), std::move(process)));
+}
+
+std::unique_ptr<Link> Link::for_session(const std::string& server, std::string id, Fd calls, Fd process) {
+  std::unique_ptr<Link> link(new Link(server, {server, std::move(calls)}, {server, std::move(process)}));
+  link->is_handed_over_ = true;
+  link->session_id_ = std::move(id);
+  return link;
 }
 
 Result<> Link::reconnect_if_lost() {
   pollfd request{.fd = calls_.fd(), .events = POLLRDHUP};
   if (poll(&request, 1, 0) == 0) return {};
-  if (gave_up_root_) return fail("{} has stopped since this command began; start the command again", server_);
+  if (gave_up_root_ || is_handed_over_)
+    return fail("{} has stopped since this command began; start the command again", server_);
   const std::unique_ptr<Link> fresh = TRY(connect(server_));
   calls_ = std::move(fresh->calls_);
-  session_ = std::move(fresh->session_);
+  process_ = std::move(fresh->process_);
   return {};
 }
 
@@ -72,7 +85,6 @@ Result<ServerInfo> Link::describe() {
   return ServerInfo{.name = reply.at("name"),
                     .description = reply.at("description"),
                     .server_description = reply.at("server_description"),
-                    .python = reply.at("python"),
                     .tools = reply.at("tools"),
                     .tools_directory = reply.at("tools_directory"),
                     .session_uid = reply.at("session_uid"),
@@ -83,7 +95,7 @@ Result<> Link::give_up_root(const ServerInfo& server_info) {
   if (geteuid() != 0 || server_info.session_uid == 0) return {};
   // A connection keeps the credentials that it was made with.
   TRY(call("Renounce", Json::object()));
-  TRY(session_.call(qualified("Renounce"), Json::object()));
+  TRY(process_.call(qualified("Renounce"), Json::object()));
   constexpr uid_t nobody = 65534;
   if (setgroups(0, nullptr) < 0 || setresgid(nobody, nobody, nobody) < 0 ||
       setresuid(nobody, nobody, nobody) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
@@ -94,24 +106,56 @@ Result<> Link::give_up_root(const ServerInfo& server_info) {
   return {};
 }
 
-Result<> Link::run(Kind kind, const std::vector<std::string>& command, const std::vector<int>& descriptors,
+Result<std::vector<Tool>> Link::list_tools() {
+  const ServerInfo server_info = TRY(describe());
+  TRY(give_up_root(server_info));
+  const std::string catalog = TRY(call("ListTools", Json::object())).at("catalog");
+  return read_json<std::vector<Tool>>(TRY(control::parse_message(catalog)), "list of tools");
+}
+
+Result<> Link::open_session(const std::optional<std::string>& name) {
+  if (!is_handed_over_) session_id_ = TRY(call("Open", {{"name", name}})).at("session");
+  return {};
+}
+
+std::optional<std::string> Link::leave() {
+  if (session_id_.empty()) return std::nullopt;
+  const Result<Json> reply = call("Leave", Json::object());
+  return reply ? reply->at("kept_folder").get<std::optional<std::string>>() : std::nullopt;
+}
+
+Result<> Link::attach(const std::string& name, const Fd& socket) {
+  TRY(calls_.send(qualified("Attach"), {{"name", name}}, Replies::one, {socket.get()}));
+  TRY(calls_.receive());
+  return {};
+}
+
+Result<> Link::run(const std::vector<std::string>& command, const std::vector<int>& descriptors,
                    Events events) {
   TRY(check_is_text(command));
+  return start("Run", {{"command", command}}, descriptors, std::move(events));
+}
+
+Result<> Link::start_kernel(const std::vector<int>& descriptors, Events events) {
+  return start("StartKernel", Json::object(), descriptors, std::move(events));
+}
+
+Result<> Link::start(const char* method, Json parameters, const std::vector<int>& descriptors,
+                     Events events) {
   const host::Account anyone;
-  Json parameters = {{"command", command},
-                     {"kernel", kind == Kind::kernel},
-                     {"environment", host::session_variables(host::inherited_variables(anyone), anyone)}};
+  parameters["session"] = session_id_;
+  parameters["environment"] = host::session_variables(host::inherited_variables(anyone), anyone);
   std::array<char, PATH_MAX> directory{};
   if (getcwd(directory.data(), directory.size()) != nullptr) parameters["directory"] = directory.data();
-  TRY(session_.send(qualified("Run"), parameters, Replies::several, descriptors));
+  TRY(process_.send(qualified(method), parameters, Replies::several, descriptors));
   events_ = std::move(events);
-  watch_ = IoWatch(session_.fd(), EPOLLIN, [this](uint32_t) { receive(); });
+  watch_ = IoWatch(process_.fd(), EPOLLIN, [this](uint32_t) { receive(); });
   return {};
 }
 
 void Link::receive() {
   do {
-    const Result<Json> reply = session_.receive();
+    const Result<Json> reply = process_.receive();
     if (!reply) return end(Failed(reply.error()));
     if (reply->contains("outcome")) return end(read_ending(reply->at("outcome")));
     if (reply->contains("key")) {
@@ -120,7 +164,7 @@ void Link::receive() {
     } else if (reply->value("turn", Json()) == turn_ && events_.turn) {
       events_.turn();
     }
-  } while (session_.has_reply());
+  } while (process_.has_reply());
 }
 
 void Link::end(const Result<Ending>& ending) {
@@ -133,16 +177,20 @@ void Link::signal(int number, Target target) {
   (void)call("Signal", {{"key", key_}, {"signal", number}, {"group", target == Target::process_group}});
 }
 
-bool Link::request_turn(Policy& policy) {
-  const Result<Json> reply = call("RequestTurn", {{"key", key_}, {"turn", ++turn_}});
+bool Link::request_turn(const std::string& description, Policy& policy) {
+  const Result<Json> reply =
+      call("RequestTurn",
+           {{"key", key_}, {"turn", ++turn_}, {"description", description.substr(0, longest_logged_text)}});
   if (!reply) return false;
   policy = read_policy(reply->at("policy"));
   return reply->at("granted");
 }
 
-void Link::release_turn() {
+void Link::release_turn(const std::string& outcome, const std::string& tool_calls) {
   ++turn_;
-  if (!key_.empty()) (void)calls_.send(qualified("ReleaseTurn"), {{"key", key_}}, Replies::none);
+  if (!key_.empty())
+    (void)calls_.send(qualified("ReleaseTurn"),
+                      {{"key", key_}, {"outcome", outcome}, {"tool_calls", tool_calls}}, Replies::none);
 }
 
 }  // namespace sidecard::session

@@ -8,7 +8,7 @@
 
 #include "base/loop.h"
 #include "control/client.h"
-#include "session/server_info.h"
+#include "session/execution.h"
 
 namespace sidecard::session {
 
@@ -19,7 +19,8 @@ struct Ending {
   std::optional<std::string> notice;  // The same, where the status does not tell the cause.
 };
 
-// The caller's end of io.sidecard.Sessions, for one session at a time. That ends when this is destroyed.
+// The caller's end of io.sidecard.Sessions, for one process at a time. That ends when this is destroyed, and
+// so does its session, unless it has a name.
 class Link {
  public:
   struct Events {
@@ -30,6 +31,8 @@ class Link {
   };
 
   static Result<std::unique_ptr<Link>> connect(const std::string& server);
+  // For the session service, which is handed its connections, and a session that is open.
+  static std::unique_ptr<Link> for_session(const std::string& server, std::string id, Fd calls, Fd process);
 
   // Connects again if the server has been restarted.
   Result<ServerInfo> describe();
@@ -38,30 +41,41 @@ class Link {
   // Call it before reading anything that a session wrote.
   Result<> give_up_root(const ServerInfo& server_info);
 
-  enum class Kind { command, kernel };
-  Result<> run(Kind kind, const std::vector<std::string>& command, const std::vector<int>& descriptors,
-               Events events);
+  Result<std::vector<Tool>> list_tools();
 
-  // These need a session that has started. One that is already gone is no error: `ended` tells.
+  // Call it before each process, since the session may have been closed.
+  Result<> open_session(const std::optional<std::string>& name);
+  // Ends a session without a name. Returns its folder if that is kept.
+  std::optional<std::string> leave();
+  // Gives the socket to the session service.
+  Result<> attach(const std::string& name, const Fd& socket);
+
+  Result<> run(const std::vector<std::string>& command, const std::vector<int>& descriptors, Events events);
+  Result<> start_kernel(const std::vector<int>& descriptors, Events events);
+
+  // These need a process that has started. One that is already gone is no error: `ended` tells.
   enum class Target { main_process, process_group };
   void signal(int number, Target target);
   // Whether it is granted at once. Updates `policy`.
-  bool request_turn(Policy& policy);
-  void release_turn();
+  bool request_turn(const std::string& description, Policy& policy);
+  void release_turn(const std::string& outcome, const std::string& tool_calls);
 
  private:
-  Link(std::string server, control::Client calls, control::Client session)
-      : server_(std::move(server)), calls_(std::move(calls)), session_(std::move(session)) {}
+  Link(std::string server, control::Client calls, control::Client process)
+      : server_(std::move(server)), calls_(std::move(calls)), process_(std::move(process)) {}
 
   Result<> reconnect_if_lost();
   Result<Json> call(const char* method, const Json& parameters);
+  Result<> start(const char* method, Json parameters, const std::vector<int>& descriptors, Events events);
   void receive();
   void end(const Result<Ending>& ending);
 
   std::string server_;
   control::Client calls_;
-  control::Client session_;  // A call to Run occupies its connection.
+  control::Client process_;  // A call to Run occupies its connection.
+  bool is_handed_over_ = false;
   bool gave_up_root_ = false;
+  std::string session_id_;
   Events events_;
   IoWatch watch_;
   std::string key_;

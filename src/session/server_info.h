@@ -21,7 +21,6 @@ struct ServerInfo {
   std::string name;
   std::string description;
   std::string server_description;
-  std::string python;
   std::vector<std::string> tools;
   std::string tools_directory;
   uid_t session_uid = 0;

@@ -84,6 +84,7 @@ void list_fields(auto& codec, Is<Sidecar> auto& sidecar) {
 
 void list_fields(auto& codec, Is<Session> auto& session) {
   codec.field("id", session.id);
+  codec.field("session", session.session);
   codec.field("unit", session.unit);
   codec.field("pid", session.pid);
   codec.field("command", session.command);
@@ -232,12 +233,6 @@ Result<Server> decode(const Json& json) {
     return fail("cannot read the supervisor's status ({}); restart it, if it is of another version",
                 error.what());
   }
-}
-
-std::vector<Session> sessions_from_json(const Json& json) {
-  std::vector<Session> sessions;
-  Reader::read(json, sessions);
-  return sessions;
 }
 
 }  // namespace sidecard::status

@@ -14,6 +14,4 @@ Json encode(const Absence& absence);
 // defaults.
 Result<Server> decode(const Json& json);
 
-std::vector<Session> sessions_from_json(const Json& json);
-
 }  // namespace sidecard::status

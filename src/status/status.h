@@ -93,6 +93,7 @@ struct Sidecar {
 
 struct Session {
   uint64_t id = 0;
+  std::string session;  // The id of the session that this command or kernel runs in.
   std::optional<std::string> unit;
   pid_t pid = 0;
   std::string command;

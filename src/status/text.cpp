@@ -156,7 +156,7 @@ std::string session_table(const std::vector<Session>& sessions, const Screen& sc
   for (const Session& session : sessions) {
     const auto [caller, is_new] = callers.try_emplace(session.caller);
     if (is_new) caller->second = user_name_of(session.caller);
-    rows.push_back({{std::to_string(session.id)},
+    rows.push_back({{session.session.empty() ? std::to_string(session.id) : session.session},
                     {std::to_string(session.pid)},
                     {caller->second},
                     {format_duration(session.uptime)},

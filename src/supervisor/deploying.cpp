@@ -14,6 +14,7 @@ Result<> Supervisor::boot() {
     if (!prepared) return abort_start(prepared.error());
     rollout_.switch_files([this](const Result<>& switched) {
       if (!switched) return abort_start(switched.error());
+      sessions_->prepare(rollout_.candidate());
       post(lifecycle::event::Provisioned{rollout_.candidate()});
     });
   });

@@ -52,7 +52,10 @@ void Supervisor::carry_out(const effect::Revert& revert) {
 }
 
 void Supervisor::carry_out(const effect::Proved& /*proved*/) {
-  post(lifecycle::event::Verdict{});
+  sessions_->verify([this, candidate = rollout_.candidate()](const Result<>& verified) {
+    if (candidate != rollout_.candidate()) return;
+    post(lifecycle::event::Verdict{verified ? std::nullopt : std::optional(verified.error().message)});
+  });
 }
 
 void Supervisor::carry_out(const effect::Reloaded& reloaded) {
@@ -60,7 +63,12 @@ void Supervisor::carry_out(const effect::Reloaded& reloaded) {
 }
 
 void Supervisor::carry_out(const effect::Announce& /*announce*/) {
-  finish_start();
+  sessions_->verify([this](const Result<>& verified) {
+    if (machine_.phase() != lifecycle::Phase::running) return;
+    verified ? finish_start() : abort_start(verified.error());
+  });
+  sessions_->admit(
+      rollout_.candidate());  // A hosted command may want one at once. Kernels wait for the template.
 }
 
 void Supervisor::carry_out(const effect::StopSessionsAndJobs& /*stop*/) {

@@ -76,7 +76,10 @@ deployment::Rollout::Done Reloads::files_switched() const {
 }
 
 void Reloads::carry_out(const lifecycle::effect::SwitchFiles& /*switch_files*/) {
-  parts_.rollout.switch_files(files_switched());
+  parts_.rollout.switch_files([this](const Result<>& result) {
+    if (result && !reverted_) parts_.switched();
+    files_switched()(result);
+  });
 }
 
 void Reloads::carry_out(const lifecycle::effect::Revert& revert) {

@@ -30,6 +30,7 @@ class Reloads {
     std::function<void(lifecycle::Event)> post;
     std::function<void()> began;
     std::function<Result<>(const config::ServerSpec&)> open_ports;  // Of a candidate.
+    std::function<void()> switched;                                 // The candidate's files are in place.
     std::function<void()> settled;  // There is only one deployment again, and the replies follow.
     std::function<void()> busy_changed;
   };

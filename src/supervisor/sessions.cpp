@@ -1,17 +1,15 @@
 #include "supervisor/sessions.h"
 
-#include <systemd/sd-id128.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
-#include <map>
 
 #include "base/json.h"
-#include "base/log.h"
-#include "base/loop.h"
-#include "base/text.h"
-#include "base/turn_queue.h"
-#include "supervisor/session_launch.h"
+#include "config/names.h"
+#include "supervisor/session_host.h"
 #include "supervisor/sessions_interface.h"
 
 namespace sidecard::supervisor {
@@ -19,31 +17,6 @@ namespace {
 
 using control::Parameters;
 using SessionCall = std::shared_ptr<control::Call>;
-using SessionId = TurnQueue::Id;
-
-struct OpenSession {
-  std::string key;  // Known to its caller alone, who names the session by it.
-  std::string command;
-  Instant opened;
-  lifecycle::DeploymentPtr deployment;
-  SessionCall run;
-  std::unique_ptr<host::Child> child;
-  bool executing = false;  // Until the main process exits, its pid cannot be another's.
-  int64_t turn = 0;
-  Timer turn_overdue;
-  std::optional<std::string> notice;
-};
-
-Result<std::string> random_session_key() {
-  sd_id128_t bits;
-  if (const int result = sd_id128_randomize(&bits); result < 0)
-    return fail_with_code(-result, "no randomness");
-  return fmt::format("{:016x}{:016x}", bits.qwords[0], bits.qwords[1]);
-}
-
-Duration interrupt_grace(const config::ServerSpec& spec) {
-  return std::max<Duration>(spec.stop_grace, 1s);
-}
 
 Json policy_json(const config::ServerSpec& spec) {
   return {{"default_timeout_s", to_seconds(spec.sessions.default_timeout)},
@@ -52,226 +25,290 @@ Json policy_json(const config::ServerSpec& spec) {
           {"output_truncation_threshold", spec.sessions.output_truncation_threshold}};
 }
 
-std::optional<std::string> notice_for(const OpenSession& open, const host::Outcome& outcome) {
-  const std::optional<config::Amount>& limit = open.deployment->spec.sessions.memory_max;
-  if (outcome.oom_killed && limit) {
-    return fmt::format("{} (session_memory_max is {})", outcome.describe(),
-                       format_bytes(host::to_bytes(*limit)));
-  }
-  if (outcome.oom_killed || outcome.spawn_error) return outcome.describe();
-  if (outcome.stopped_by_operator && !open.notice) return "was stopped through systemd";
-  return open.notice;
+Json session_json(const Session& session) {
+  const bool busy = is_busy(session);
+  return {{"id", session.id},
+          {"name", session.name ? Json(*session.name) : Json()},
+          {"owner", session.owner_name},
+          {"status", session.ending ? "closing" : (busy ? "busy" : "idle")},
+          {"age_s", to_seconds(monotonic_now() - session.opened)},
+          {"idle_s", busy ? 0 : to_seconds(monotonic_now() - session.last_used)},
+          {"folder", session.folder.path}};
 }
 
-class SessionService final : public Sessions {
+bool may_see(const control::Call& call, const Session& session) {
+  return call.from_owner() || call.caller() == session.owner;
+}
+
+class SessionMethods final : public Sessions {
  public:
-  SessionService(control::Server& control, host::Launcher& launcher, std::function<void()> changed)
-      : launcher_(launcher), changed_(std::move(changed)) {
+  SessionMethods(control::Server& control, host::Launcher& launcher, std::function<void()> changed)
+      : control_(control), launcher_(launcher), changed_(std::move(changed)) {
     const std::string interface = "io.sidecard.Sessions";
     control.add_interface(interface, embedded::sessions_interface);
-    using Method = Result<> (SessionService::*)(const SessionCall&, const Parameters&);
+    using Method = Result<> (SessionMethods::*)(const SessionCall&, const Parameters&);
     const auto serve = [&](const char* name, Method method) {
       const auto handler = [this, method](const SessionCall& call, const Parameters& parameters) {
-        if (const Result<> served = (this->*method)(call, parameters); !served)
-          call->fail(served.error().message);
+        const Result<> served =
+            host_ && host_->deployment()
+                ? (this->*method)(call, parameters)
+                : fail("the server is still starting; it admits sessions once it is ready");
+        if (!served) call->fail(served.error().message);
       };
       control.add_method(interface + "." + name, control::Access::member, handler);
     };
-    serve("Describe", &SessionService::describe_server);
-    serve("Run", &SessionService::run);
-    serve("Signal", &SessionService::signal);
-    serve("RequestTurn", &SessionService::request_turn);
-    serve("ReleaseTurn", &SessionService::release_turn);
+    serve("Describe", &SessionMethods::describe_server);
+    serve("ListTools", &SessionMethods::list_tools);
+    serve("Open", &SessionMethods::open);
+    serve("Leave", &SessionMethods::leave);
+    serve("List", &SessionMethods::list);
+    serve("Close", &SessionMethods::close);
+    serve("Run", &SessionMethods::run);
+    serve("StartKernel", &SessionMethods::start_kernel);
+    serve("Attach", &SessionMethods::attach);
+    serve("Signal", &SessionMethods::signal);
+    serve("RequestTurn", &SessionMethods::request_turn);
+    serve("ReleaseTurn", &SessionMethods::release_turn);
     control.add_method(interface + ".Renounce", control::Access::member, [](const auto& call, const auto&) {
       call->renounce_ownership();
       call->reply(Json::object());
     });
   }
 
-  void admit(lifecycle::DeploymentPtr in_force) override {
-    deployment_ = std::move(in_force);
-    turns_.set_limit(deployment_->spec.sessions.parallel_max_concurrency);
-    grant_turns();
+  void prepare(lifecycle::DeploymentPtr candidate) override {
+    if (!stopping_) host_for(*candidate).templates().prepare(candidate);
   }
-
+  void verify(std::function<void(Result<>)> done) override {
+    if (stopping_) return defer([done] { done(fail("the server is stopping")); });
+    host_->templates().verify(done);
+  }
+  void admit(lifecycle::DeploymentPtr in_force) override {
+    if (!stopping_) host_for(*in_force).admit(in_force);
+  }
   void stop_all() override {
     stopping_ = true;
-    for (auto& [id, open] : sessions_) {
-      open.notice = "was stopped because the server is stopping";
-      open.child->stop();
-    }
+    if (host_) host_->stop_all();
   }
-
   void kill_all() override {
-    for (auto& [id, open] : sessions_) open.child->kill();
+    if (host_) host_->kill_processes();
   }
 
-  [[nodiscard]] size_t count() const override { return sessions_.size(); }
+  [[nodiscard]] size_t count() const override { return host_ ? host_->table().all().size() : 0; }
+  [[nodiscard]] bool has_children() const override { return host_ && host_->has_children(); }
 
-  [[nodiscard]] Json describe() const override {
-    Json list = Json::array();
-    for (const auto& [id, open] : sessions_) {
-      const std::string& unit = open.child->unit();
-      list.push_back({{"id", id},
-                      {"unit", unit.empty() ? Json() : Json(unit)},
-                      {"pid", open.child->pid()},
-                      {"command", open.command},
-                      {"caller", open.run->caller()},
-                      {"uptime_s", to_seconds(monotonic_now() - open.opened)},
-                      {"memory_bytes", open.child->meter().usage().memory}});
+  [[nodiscard]] std::vector<status::Session> describe() const override {
+    std::vector<status::Session> list;
+    if (!host_) return list;
+    for (const auto& [number, process] : host_->processes()) {
+      const host::Child* child = process.child();
+      if (child == nullptr) continue;
+      list.push_back({.id = number,
+                      .session = process.session().id,
+                      .unit = child->unit().empty() ? std::nullopt : std::optional(child->unit()),
+                      .pid = child->pid(),
+                      .command = process.program(),
+                      .caller = process.session().owner,
+                      .uptime = monotonic_now() - process.began(),
+                      .memory_bytes = child->meter().usage().memory});
     }
     return list;
   }
 
  private:
-  [[nodiscard]] Result<> check_admitting() const {
-    if (stopping_) return fail("the server is stopping, and admits no more sessions");
-    if (!deployment_) return fail("the server is still starting; it admits sessions once it is ready");
-    return {};
+  SessionHost& host_for(const lifecycle::Deployment& deployment) {
+    if (!host_) host_ = std::make_unique<SessionHost>(control_, launcher_, deployment, changed_);
+    return *host_;
   }
 
+  [[nodiscard]] const lifecycle::Deployment& deployment() const { return *host_->deployment(); }
+
   Result<> describe_server(const SessionCall& call, const Parameters& /*parameters*/) {
-    TRY(check_admitting());
-    const config::ServerSpec& spec = deployment_->spec;
+    const config::ServerSpec& spec = deployment().spec;
     call->reply({{"name", spec.name},
                  {"description", spec.description},
                  {"server_description", spec.server_description},
-                 {"python", deployment_->environment.empty() ? "python3" : "python"},
                  {"tools", spec.sessions.tools},
-                 {"tools_directory", deployment_->site.working_directory},
-                 {"session_uid", deployment_->site.session_user.uid},
+                 {"tools_directory", deployment().site.working_directory},
+                 {"session_uid", deployment().site.session_user.uid},
                  {"policy", policy_json(spec)}});
     return {};
   }
 
-  Result<> run(const SessionCall& call, const Parameters& parameters) {
-    const std::vector<Fd> descriptors = call->take_descriptors();
-    TRY(check_admitting());
-    if (sessions_.size() >= deployment_->spec.sessions.max_sessions) {
-      return fail("{} has {} open, which is its max_sessions; end one, or raise the limit",
-                  deployment_->spec.name, counted(sessions_.size(), "session"));
+  Result<> list_tools(const SessionCall& call, const Parameters& /*parameters*/) {
+    const std::shared_ptr<KernelTemplate>& in_force = host_->templates().in_force();
+    if (in_force && in_force->catalog().empty()) {
+      in_force->when_ready([call, loading = in_force.get()](const Result<>& ready) {
+        ready ? call->reply({{"catalog", loading->catalog()}}) : call->fail(ready.error().message);
+      });
+    } else {
+      call->reply({{"catalog", in_force ? in_force->catalog() : "[]"}});
     }
-    const host::Launch launch =
-        TRY(session_launch(last_id_ + 1, *call, parameters, descriptors, *deployment_));
-    std::string key = TRY(random_session_key());
-    const SessionId id = ++last_id_;
-    ids_[key] = id;
-    OpenSession& open = sessions_[id] = {.key = std::move(key),
-                                         .command = launch.argv.front(),
-                                         .opened = monotonic_now(),
-                                         .deployment = deployment_,
-                                         .run = call,
-                                         .turn_overdue = Timer([this, id] { end_overdue_turn(id); })};
-    open.child = launcher_.spawn(launch, events_of(id, open));
-    call->on_abandoned([this, id] {
-      if (sessions_.contains(id)) sessions_.at(id).child->stop();
-    });
-    changed_();
     return {};
   }
 
-  host::Child::Events events_of(SessionId id, OpenSession& open) {
-    return {.started =
-                [&open] {
-                  open.executing = true;
-                  open.run->notify({{"key", open.key}});
-                },
-            .exited = [&open] { open.executing = false; },
-            .ended = [this, id](const host::Outcome& outcome) { close(id, outcome); }};
+  // Calls `use` with a new session, or the caller's of that name. Either one's error answers the call.
+  Result<> with_session(const SessionCall& call, const std::optional<std::string>& name,
+                        std::function<Result<>(Session&)> use) {
+    if (deployment().site.session_user.uid == 0 && !call->from_owner()) {
+      return fail(
+          "permission denied: sessions of {} run as root, so only root may open one; set session_user",
+          deployment().spec.name);
+    }
+    if (name) TRY(check_session_name(*name));
+    host_->table().open(call->caller(), name, [call, use = std::move(use)](const Result<Session*>& session) {
+      const Result<> used = session ? use(**session) : Failed(session.error());
+      if (!used) call->fail(used.error().message);
+    });
+    return {};
   }
 
-  void close(SessionId id, const host::Outcome& outcome) {
-    const OpenSession open = std::move(sessions_.extract(id).mapped());
-    ids_.erase(open.key);
-    const std::optional<std::string> notice = notice_for(open, outcome);
-    if (outcome.oom_killed) log::warning(fmt::format("session {} {}", id, *notice));
-    open.run->reply({{"outcome",
-                      {{"status", outcome.shell_status()},
-                       {"signal", outcome.signal},
-                       {"description", notice.value_or(outcome.describe())},
-                       {"notice", notice ? Json(*notice) : Json()}}}});
-    turns_.release(id);
-    grant_turns();
-    changed_();
+  // The session without a name that this connection has opened, or null.
+  Session* held_by(uint64_t connection) {
+    const auto found = held_.find(connection);
+    return found == held_.end() ? nullptr : host_->table().find(found->second);
   }
 
-  Result<SessionId> named_session(const Parameters& parameters) const {
-    const auto found = ids_.find(parameters.required<std::string>("key"));
-    if (found == ids_.end()) return fail("there is no such session");
-    return found->second;
+  Result<> open(const SessionCall& call, const Parameters& parameters) {
+    if (parameters.has("name")) {
+      return with_session(call, parameters.required<std::string>("name"), [call](const Session& session) {
+        call->reply({{"session", session.id}});
+        return Result<>();
+      });
+    }
+    if (const Session* held = held_by(call->connection()); held != nullptr && !held->ending) {
+      call->reply({{"session", held->id}});
+      return {};
+    }
+    return with_session(call, std::nullopt, [this, call](const Session& session) {
+      held_[call->connection()] = session.id;
+      call->on_disconnected(lifetime_.guard([this, connection = call->connection()] {
+        if (Session* held = held_by(connection)) host_->table().end(*held, {});
+        held_.erase(connection);
+      }));
+      call->reply({{"session", session.id}});
+      return Result<>();
+    });
+  }
+
+  Result<> leave(const SessionCall& call, const Parameters& /*parameters*/) {
+    Session* held = held_by(call->connection());
+    if (held == nullptr) return fail("there is no such session");
+    host_->table().end(*held, {}, [call, folder = held->folder.path](bool is_kept) {
+      call->reply({{"kept_folder", is_kept ? Json(folder) : Json()}});
+    });
+    return {};
+  }
+
+  Result<> list(const SessionCall& call, const Parameters& /*parameters*/) {
+    Json sessions = Json::array();
+    for (const auto& [id, session] : host_->table().all()) {
+      if (may_see(*call, session)) sessions.push_back(session_json(session));
+    }
+    call->reply({{"sessions", std::move(sessions)}});
+    return {};
+  }
+
+  Result<> close(const SessionCall& call, const Parameters& parameters) {
+    const auto given = parameters.required<std::string>("session");
+    if (!config::is_valid_name(given)) return check_session_name(given);
+    const std::string own_prefix = named_session_id(call->caller(), "");
+    for (const std::string& id : {own_prefix + given, given}) {
+      Session* session = host_->table().find(id);
+      if (session != nullptr && may_see(*call, *session)) {
+        host_->table().end(*session, {.notice = "was closed", .removes_folder = true},
+                           [call](bool) { call->reply(Json::object()); });
+        return {};
+      }
+      // One that has ended may have left its folder.
+      if (session == nullptr && (call->from_owner() || id.starts_with(own_prefix)) &&
+          host_->folders().remove(id)) {
+        call->reply(Json::object());
+        return {};
+      }
+    }
+    return fail("there is no session {1}; `sidecard sessions {0}` lists them", deployment().spec.name, given);
+  }
+
+  Result<> start(const SessionCall& call, const Parameters& parameters, ProcessRequest request) {
+    if (!parameters.has("session")) {
+      const auto kept = std::make_shared<ProcessRequest>(std::move(request));
+      return with_session(call, std::nullopt, [this, call, kept](Session& session) {
+        return host_->start_process(session, std::move(*kept), call, true);
+      });
+    }
+    Session* session = host_->table().find(parameters.required<std::string>("session"));
+    if (session == nullptr || session->owner != call->caller() || session->ending)
+      return fail("the session has ended");
+    return host_->start_process(*session, std::move(request), call, false);
+  }
+
+  Result<> run(const SessionCall& call, const Parameters& parameters) {
+    return start(call, parameters, TRY(read_command_request(parameters, call->take_descriptors())));
+  }
+
+  Result<> start_kernel(const SessionCall& call, const Parameters& parameters) {
+    return start(call, parameters, TRY(read_kernel_request(parameters, call->take_descriptors())));
+  }
+
+  Result<> attach(const SessionCall& call, const Parameters& parameters) {
+    const auto sockets = std::make_shared<std::vector<Fd>>(call->take_descriptors());
+    if (sockets->size() != 1 || sd_is_socket(sockets->front().get(), AF_UNIX, SOCK_STREAM, 0) <= 0)
+      return fail("Attach needs one end of a socket pair");
+    return with_session(call, parameters.required<std::string>("name"),
+                        [this, call, sockets](const Session& session) -> Result<> {
+                          TRY(host_->service().hand_over(session, sockets->front(), deployment()));
+                          call->reply({{"session", session.id}});
+                          return {};
+                        });
+  }
+
+  Result<SessionProcess*> process_of(const Parameters& parameters) {
+    return host_->find_process(parameters.required<std::string>("key"));
   }
 
   Result<> signal(const SessionCall& call, const Parameters& parameters) {
-    const OpenSession& open = sessions_.at(TRY(named_session(parameters)));
+    SessionProcess& process = *TRY(process_of(parameters));
     const auto number = parameters.required<int64_t>("signal");
     if (number < 1 || number >= NSIG) return fail("{} is not a signal's number", number);
-    if (number == SIGKILL) {
-      open.child->kill();
-    } else if (!parameters.optional<bool>("group")) {
-      open.child->signal(static_cast<int>(number));
-    } else if (open.executing) {
-      killpg(open.child->pid(), static_cast<int>(number));
-    }
+    process.signal(static_cast<int>(number), parameters.optional<bool>("group"));
     call->reply(Json::object());
     return {};
   }
 
   Result<> request_turn(const SessionCall& call, const Parameters& parameters) {
-    const SessionId id = TRY(named_session(parameters));
-    OpenSession& open = sessions_.at(id);
-    open.turn = parameters.required<int64_t>("turn");
-    open.turn_overdue.cancel();
-    turns_.release(id);
-    turns_.request(id);
-    grant_turns(id);
-    call->reply({{"granted", open.turn_overdue.armed()}, {"policy", policy_json(deployment_->spec)}});
+    SessionProcess& kernel = *TRY(process_of(parameters));
+    const bool granted = host_->turns().request(kernel, parameters.required<int64_t>("turn"),
+                                                parameters.optional<std::string>("description"));
+    host_->table().review(kernel.session());
+    call->reply({{"granted", granted}, {"policy", policy_json(deployment().spec)}});
     return {};
   }
 
   Result<> release_turn(const SessionCall& call, const Parameters& parameters) {
-    const SessionId id = TRY(named_session(parameters));
-    sessions_.at(id).turn_overdue.cancel();
-    turns_.release(id);
-    grant_turns();
+    SessionProcess& kernel = *TRY(process_of(parameters));
+    constexpr std::array outcomes{"succeeded", "failed", "timed out", "was cancelled"};
+    const auto outcome = parameters.optional<std::string>("outcome");
+    host_->turns().release(kernel, {.outcome = std::ranges::count(outcomes, outcome) > 0 ? outcome : "ended",
+                                    .tool_calls = parameters.optional<std::string>("tool_calls")});
+    host_->table().review(kernel.session());
     call->reply(Json::object());
     return {};
   }
 
-  // The session that is `asking` learns of its turn from the reply.
-  void grant_turns(std::optional<SessionId> asking = std::nullopt) {
-    for (const SessionId id : turns_.grant()) {
-      OpenSession& open = sessions_.at(id);
-      // Callers enforce the timeout. This is for one that cannot, such as a suspended job.
-      const config::ServerSpec& spec = open.deployment->spec;
-      const Duration longest = std::max(spec.sessions.max_timeout, deployment_->spec.sessions.max_timeout);
-      open.turn_overdue.fire_in(longest +
-                                std::max(interrupt_grace(spec), interrupt_grace(deployment_->spec)) + 5s);
-      if (id != asking) open.run->notify({{"turn", open.turn}});
-    }
-  }
-
-  void end_overdue_turn(SessionId id) {
-    OpenSession& open = sessions_.at(id);
-    open.notice = "was killed because its caller did not end the execution at max_timeout";
-    log::warning(fmt::format("session {} {}", id, *open.notice));
-    open.child->kill();
-  }
-
+  control::Server& control_;
   host::Launcher& launcher_;
   std::function<void()> changed_;
-  lifecycle::DeploymentPtr deployment_;
   bool stopping_ = false;
-  SessionId last_id_ = 0;
-  std::map<SessionId, OpenSession> sessions_;
-  std::map<std::string, SessionId> ids_;
-  TurnQueue turns_;
+  std::unique_ptr<SessionHost> host_;     // From the first deployment on.
+  std::map<uint64_t, std::string> held_;  // Ids by connection.
+  Lifetime lifetime_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sessions> Sessions::create(control::Server& control, host::Launcher& launcher,
                                            std::function<void()> changed) {
-  return std::make_unique<SessionService>(control, launcher, std::move(changed));
+  return std::make_unique<SessionMethods>(control, launcher, std::move(changed));
 }
 
 }  // namespace sidecard::supervisor

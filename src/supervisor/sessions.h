@@ -2,33 +2,39 @@
 
 #include <functional>
 #include <memory>
-#include <string>
+#include <vector>
 
-#include "base/json_fwd.h"
 #include "control/server.h"
 #include "host/launcher.h"
 #include "lifecycle/deployment.h"
+#include "status/status.h"
 
 namespace sidecard::supervisor {
 
-// Serves the Varlink interface io.sidecard.Sessions: starts each session in its own scope, and queues
-// executions.
+// Serves the Varlink interface io.sidecard.Sessions, and runs what that takes: the sessions' processes, their
+// templates and the session service.
 class Sessions {
  public:
-  // `changed` is called from the loop after count() has changed.
+  // `changed` is called from the loop after count() or has_children() has changed.
   static std::unique_ptr<Sessions> create(control::Server& control, host::Launcher& launcher,
                                           std::function<void()> changed);
   virtual ~Sessions() = default;
 
+  // The candidate's environment and assets are in place: begins its template.
+  virtual void prepare(lifecycle::DeploymentPtr candidate) = 0;
+  // Its sidecars are ready. Calls back from the loop, with an error if its tools cannot be loaded.
+  virtual void verify(std::function<void(Result<>)> done) = 0;
   // Admits sessions from now on, which it does not at first. Called again after each reload.
   virtual void admit(lifecycle::DeploymentPtr in_force) = 0;
-  // Admits no more, and stops those that run.
+  // Admits no more, and stops all that runs.
   virtual void stop_all() = 0;
   virtual void kill_all() = 0;
 
   [[nodiscard]] virtual size_t count() const = 0;
-  // The "sessions" array of the status. Runs in a forked copy of the supervisor, so it may measure.
-  [[nodiscard]] virtual Json describe() const = 0;
+  // Whether a stop has anything to wait for.
+  [[nodiscard]] virtual bool has_children() const = 0;
+  // The running commands and kernels. Runs in a forked copy of the supervisor, so it may measure.
+  [[nodiscard]] virtual std::vector<status::Session> describe() const = 0;
 };
 
 }  // namespace sidecard::supervisor

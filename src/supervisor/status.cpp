@@ -110,7 +110,7 @@ status::Server StatusSource::describe_server() const {
                         .pid = getppid(),
                         .version = std::string(embedded::version),
                         .uptime = monotonic_now() - since_,
-                        .sessions = status::sessions_from_json(parts_.sessions.describe())};
+                        .sessions = parts_.sessions.describe()};
   server.last_reload = parts_.reloads.last();
   if (parts_.backend.has_units()) server.slice = config::slice_name(spec.name);
   for (const lifecycle::Service& service : parts_.machine.services()) {

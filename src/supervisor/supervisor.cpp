@@ -38,6 +38,7 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
                 .post = [this](lifecycle::Event event) { post(std::move(event)); },
                 .began = [this] { notifier_.reloading(); },
                 .open_ports = [this](const config::ServerSpec& spec) { return open_ports(spec); },
+                .switched = [this] { sessions_->prepare(rollout_.candidate()); },
                 .settled = [this] { follow_deployment(); },
                 .busy_changed = [this] { report_sessions_and_jobs(); }}),
       sessions_(Sessions::create(*resources_.control, *resources_.launcher,
@@ -93,7 +94,7 @@ void Supervisor::step(const lifecycle::Event& event) {
 }
 
 void Supervisor::report_sessions_and_jobs() {
-  post(event::SessionsAndJobs{sessions_->count() + (reloads_.is_busy() ? 1 : 0)});
+  post(event::SessionsAndJobs{(sessions_->has_children() ? 1U : 0U) + (reloads_.is_busy() ? 1U : 0U)});
 }
 
 void Supervisor::stop_by_signal(int signal) {

@@ -31,12 +31,10 @@ void send_as_kernel(std::string_view input, const std::vector<Fd>& ends) {
 void run(std::string_view input) {
   const size_t threshold = input.size() % 16;
   session::Transcript transcript(threshold);
-  std::vector<session::Tool> tools;
   std::optional<std::string> error;
   const auto kernel =
       session::Kernel::open({}, "",
-                            {.tool = [&](session::Tool tool) { tools.push_back(std::move(tool)); },
-                             .ready = [] {},
+                            {.ready = [] {},
                              .failed = [&](std::string cause) { error = std::move(cause); },
                              .started = [] {},
                              .output = std::bind_front(&session::Transcript::add_output, &transcript),
@@ -61,7 +59,6 @@ void run(std::string_view input) {
   for (const Json& block : result["content"]) {
     REQUIRE(block["type"] == "text" || block["data"].get<std::string>().size() % 4 == 0);
   }
-  REQUIRE(!session::tool_definition({.name = "lab"}, tools).dump().empty());
 }
 
 }  // namespace sidecard::fuzz

@@ -11,6 +11,7 @@
 #include "control/unix_socket.h"
 #include "fuzz.h"
 #include "host/backend.h"
+#include "host/descriptor_passing.h"
 #include "supervisor/sessions.h"
 
 namespace sidecard::fuzz {
@@ -18,11 +19,11 @@ namespace {
 
 constexpr const char* socket_path = "control";
 
-// No command is executed: the plain back end refuses a memory limit, and the sessions' home does not exist.
+// No session is opened, and no real server has this name, so there are no folders to remove.
 struct Service {
   Service() {
-    config::ServerSpec spec{.name = "lab"};
-    spec.sessions.memory_max = config::Amount{1};
+    config::ServerSpec spec{.name = "fuzzed server"};
+    spec.sessions.max_sessions = 0;
     host::Site site;
     site.session_user.uid = geteuid() + 1;
     site.session_user.home = "/dev/null/home";
@@ -48,7 +49,7 @@ control::Framing exchange(const std::vector<std::string_view>& pieces) {
       const ssize_t count = read(client.get(), chunk.data(), chunk.size());
       count > 0 ? REQUIRE(replies.append({chunk.data(), static_cast<size_t>(count)})) : quit_loop();
     } else if (next != pieces.end()) {
-      control::send_with_descriptors(client.get(), *next++, std::exchange(descriptors, {}));
+      host::send_with_descriptors(client.get(), *next++, std::exchange(descriptors, {}));
     } else {
       shutdown(client.get(), SHUT_WR);
       watch.set_events(EPOLLIN);

@@ -39,7 +39,8 @@ Server::Server(std::string name, const std::string& toml, std::optional<User> us
 Server::~Server() {
   if (kept_) return;
   try {
-    const std::string home = user_ ? user_->home() + "/.cache/mcp-envs/" : "/var/lib/sidecard{,-session}/";
+    const std::string home = user_ ? user_->home() + "/{.cache/mcp-envs,.local/state/sidecard/sessions}/"
+                                   : "/var/lib/sidecard{,-session,-session/_sessions}/";
     run(as_owner(fmt::format("{}; {}; rm -rf {} {}", systemctl_command("stop"),
                              systemctl_command("reset-failed"), shell_quote(config_path()),
                              home + shell_quote(name_))));

@@ -1,6 +1,6 @@
 """The Python side of sessions. It needs only the standard library of Python 3.8.
 
-sidecard embeds this folder, and writes it to the standard input of a new interpreter: first this file, then
+sidecard embeds this folder, and gives it to a new interpreter on a descriptor: first this file, then
 each other module after a form feed and its name. The interpreter runs this file and calls install(), after
 which the modules can be imported from the package `_sidecard`. Each is compiled when it is first imported.
 """

@@ -49,7 +49,6 @@ class Kernel:
         for tool in load_tools(modules):
             vars(self.module)[tool.name] = tool.as_function()
             helpers.catalogue.append(tool.describe())
-            events.send("tool", **tool.describe())
 
     def prepare(self) -> None:
         """Repairs what earlier code may have left unusable."""

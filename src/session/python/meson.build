@@ -22,6 +22,7 @@ foreach module : [
   'rendering',
   'snapshot',
   'survey',
+  'template',
   'tools',
   'tracebacks',
   'workers',

@@ -86,8 +86,8 @@ TEST_F(Kernel, NothingPrintedDisturbsTheProtocol) {
 
 TEST_F(Kernel, FilesInTheHomeDoNotReplaceTheLibrary) {
   start();
-  sh(session("echo 'raise SystemExit' | tee json.py ast.py; echo 'answer = 42' >mine.py"));
-  EXPECT_EQ(eval("import mine; mine.answer")["stdout"], "42\n");
+  sh(session("echo 'raise SystemExit' | tee json.py ast.py; echo 'answer = 42' >mine.py", "a"));
+  EXPECT_EQ(eval("import mine; mine.answer", "--session a")["stdout"], "42\n");
 }
 
 TEST_F(Kernel, EvalTakesAFileAndPrintsPlainText) {
@@ -98,7 +98,7 @@ TEST_F(Kernel, EvalTakesAFileAndPrintsPlainText) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_EQ(outcome.out, "out\n");
   EXPECT_THAT(outcome.err, HasSubstr("ZeroDivisionError"));
-  EXPECT_EQ(sh(session("cat note")), "kept");
+  EXPECT_EQ(sh("cat /var/lib/sidecard-session/_sessions/lab/*/note"), "kept");
   EXPECT_TRUE(failed_with(run("sidecard eval lab /missing.py"), "/missing.py"));
   EXPECT_TRUE(failed_with(run("sidecard eval lab </dev/zero"), "limit"));
 }
@@ -175,11 +175,6 @@ for large in (cycle, "\0" * 10**7, ["\0" * 99] * 10**6, {n: 1 / 3 for n in range
   EXPECT_EQ(calls[1]["result"]["1"], "nan");
   EXPECT_EQ(calls[1]["result"]["odd"], "<Odd>");
   for (const Json& call : calls) EXPECT_LT(call.dump().size(), 128 << 10);
-}
-
-TEST_F(Results, AToolsModuleThatCannotBeImportedIsNamed) {
-  start("tools = ['absent_tools']");
-  EXPECT_THAT(field(eval("1"), "error"), HasSubstr("No module named 'absent_tools'"));
 }
 
 }  // namespace

@@ -59,8 +59,9 @@ bool SessionTest::appears(const std::string& scratch_file) const {
   return eventually([&] { return exists(scratch(scratch_file)); });
 }
 
-std::string SessionTest::session(const std::string& script) {
-  return "sidecard exec lab -- bash -c " + shell_quote(script);
+std::string SessionTest::session(const std::string& script, const std::string& name) {
+  return fmt::format("sidecard exec lab {}{} -- bash -c {}", name.empty() ? "" : "--session ", name,
+                     shell_quote(script));
 }
 
 Json SessionTest::eval(const std::string& code, const std::string& options) {

@@ -21,6 +21,8 @@ class McpClient {
   Json result() { return receive().at("result").at("structuredContent"); }
   Json execute(const std::string& code, Json more_arguments = Json::object());
   std::string output_of(const std::string& code);
+  // The same, without the space around it.
+  std::string printed(const std::string& code) { return std::string(trim(output_of(code))); }
   void cancel(int id);
 
   Process& process() { return process_; }
@@ -39,8 +41,8 @@ class SessionTest : public SystemTest {
   [[nodiscard]] bool has_sessions(size_t count) const;
   [[nodiscard]] bool appears(const std::string& scratch_file) const;
 
-  // The command line that runs a bash script as a session.
-  static std::string session(const std::string& script);
+  // The command line that runs a bash script as a session, or in the one of that name.
+  static std::string session(const std::string& script, const std::string& name = "");
   // What `sidecard eval --json` prints.
   static Json eval(const std::string& code, const std::string& options = "");
   // Python that creates a scratch file, and Python that waits for one.

@@ -15,7 +15,8 @@ TEST(ServerKeys, HaveUpstreamsDefaults) {
   EXPECT_EQ(spec.file, sample_file);
   EXPECT_FALSE(spec.is_system);
   EXPECT_EQ(spec.environment, (EnvironmentSpec{.type = EnvironmentType::uv, .auto_build = true}));
-  EXPECT_EQ(spec.sessions, (SessionPolicy{600s, 300s, 50000, 0, {}, {}, 256}));
+  EXPECT_EQ(spec.sessions,
+            (SessionPolicy{600s, 300s, 50000, 0, {}, {}, {}, {.tasks_max = Amount{4096}}, 256, 30min, 168h}));
   EXPECT_EQ(spec.workbench, (WorkbenchSettings{{}, {}, "bm25", {}, "sync", 60s}));
 }
 
@@ -40,7 +41,13 @@ TEST(ServerKeys, EachLandsInItsField) {
     stop_grace_s = 2.5
     metrics_port = 9100
     tools = ["grid.tools"]
+    preload = ["pandas"]
     session_memory_max = "10%"
+    session_cpu_quota = "50%"
+    session_tasks_max = 64
+    session_network = "loopback"
+    session_idle_timeout_s = 60
+    session_keep_s = 3600
     max_sessions = 7
     max_timeout = 50
     default_timeout = 5
@@ -66,7 +73,10 @@ TEST(ServerKeys, EachLandsInItsField) {
   EXPECT_EQ(spec.memory_max, Amount{uint64_t{24} << 30});
   EXPECT_EQ(spec.stop_grace, 2500ms);
   EXPECT_EQ(spec.metrics_port, 9100);
-  EXPECT_EQ(spec.sessions, (SessionPolicy{50s, 5s, 0, 3, {"grid.tools"}, Amount{1000, true}, 7}));
+  const Limits limits{
+      .memory_max = Amount{1000, true}, .cpu_quota = 500ms, .tasks_max = Amount{64}, .loopback_only = true};
+  EXPECT_EQ(spec.sessions,
+            (SessionPolicy{50s, 5s, 0, 3, {"grid.tools"}, {"pandas"}, limits, {}, 7, 60s, 1h}));
   const Variables peers{{"gis", "https://gis.example.org"}};
   EXPECT_EQ(spec.workbench,
             (WorkbenchSettings{"client", "tenant", "azure_ai_search", peers, "adaptive", 9s}));

@@ -10,6 +10,7 @@
 #include "base/loop.h"
 #include "control/framing.h"
 #include "control/unix_socket.h"
+#include "host/descriptor_passing.h"
 
 namespace sidecard::control {
 namespace {
@@ -128,7 +129,7 @@ TEST_F(Varlink, DescriptorsReachACallInTheMiddleOfAPipeline) {
   });
   const Fd client = dial({echo("a")});
   const std::string call = Json{{"method", "io.test.Count"}}.dump() + '\0';
-  ASSERT_GT(send_with_descriptors(client.get(), call, {STDERR_FILENO, STDERR_FILENO}), 0);
+  ASSERT_GT(host::send_with_descriptors(client.get(), call, {STDERR_FILENO, STDERR_FILENO}), 0);
   EXPECT_EQ(replies_on(client).at(1)["parameters"]["count"], 2);
 }
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "session/execution.h"
+
+// What passes between a door and the session service, on a socket that serves one execution. Each message is
+// a line. The door sends a request, perhaps `cancel_line`, and `received_line` once it has the reply. If it
+// hangs up sooner, the execution goes on, and its result is kept for the next caller.
+namespace sidecard::session {
+
+inline constexpr std::string_view cancel_line = "cancel\n";
+inline constexpr std::string_view received_line = "received\n";
+
+struct ServiceReply {
+  Execution execution;
+  bool is_first = false;  // Since the service has held the session.
+};
+
+Result<std::string> request_line(const Request& request);
+Result<Request> read_request(std::string_view line);
+
+std::string reply_line(const ServiceReply& reply);
+Result<ServiceReply> read_reply(std::string_view line);
+
+}  // namespace sidecard::session

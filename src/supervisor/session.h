@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/loop.h"
+#include "host/sandbox.h"
+#include "supervisor/session_folders.h"
+
+namespace sidecard::supervisor {
+
+class SessionProcess;
+
+// An id, an owner and a folder, and the processes that run there. One with a name lasts without them.
+struct Session {
+  struct Ending {
+    std::optional<std::string> notice;  // For the callers of its processes: "was closed".
+    bool removes_folder = false;
+  };
+
+  std::string id;
+  std::optional<std::string> name;
+  uid_t owner = 0;
+  std::string owner_name;
+  SessionFolder folder;
+  Instant opened = monotonic_now();
+  Instant last_used = opened;
+
+  std::set<SessionProcess*> processes;
+  // Its processes hold this. Files in memory that no process stands for would be safe from the OOM killer.
+  std::weak_ptr<const host::Sandbox> sandbox;
+
+  Timer idle;
+  std::optional<Ending> ending;  // It waits for its processes.
+  std::vector<std::function<void(bool folder_is_kept)>> on_ended;
+};
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/lifetime.h"
+#include "base/loop.h"
+#include "config/site.h"
+#include "host/identity.h"
+
+namespace sidecard::supervisor {
+
+struct SessionFolder {
+  std::string path;
+  std::optional<host::Identity> identity;  // Its owner. Absent where sessions share a user.
+};
+
+// The folders of one server's sessions. A folder's owner is the record of its session's identity, so a
+// session that is opened again needs no chown. Root touches the folders themselves, and nothing in them.
+class SessionFolders {
+ public:
+  // `changed` is called when is_removing() has turned false.
+  SessionFolders(const std::string& server, const config::Site& site, std::function<void()> changed);
+
+  // Why sessions share a user, if they do.
+  [[nodiscard]] const std::optional<std::string>& obstacle() const { return obstacle_; }
+  // Holds those of every server.
+  [[nodiscard]] const std::string& root() const { return root_; }
+
+  // Creates it if need be.
+  Result<SessionFolder> open(const std::string& id);
+  // Keeps it, and says so, unless it holds only hidden files.
+  bool leave(const std::string& id);
+  // Whether there was one.
+  bool remove(const std::string& id);
+  // From now on, removes those that were left longer ago than this.
+  void keep_for(Duration period);
+  [[nodiscard]] bool is_removing() const { return !doomed_.empty(); }
+
+  // The home of the templates. It lasts, since libraries keep caches there.
+  Result<const SessionFolder*> template_home();
+  // For a process that needs no folder.
+  [[nodiscard]] Result<host::Identity> claim_identity() const;
+
+ private:
+  [[nodiscard]] std::string path_of(const std::string& id) const { return parent_ + "/" + id; }
+  [[nodiscard]] std::string registry() const { return root_ + "/.identities"; }
+  [[nodiscard]] Result<> create_parent() const;
+  void sweep();
+  void expire(const std::string& id);
+  void doom(std::string path);
+  void remove_next();
+
+  config::Site site_;
+  std::optional<std::string> obstacle_;
+  std::string root_;
+  std::string parent_;
+  std::function<void()> changed_;
+  std::set<std::string> open_;
+  std::optional<SessionFolder> template_home_;
+  Duration keep_{};
+  std::deque<std::string> doomed_;  // The first is being removed.
+  Timer next_sweep_{[this] { sweep(); }};
+  Lifetime lifetime_;
+};
+
+// Hex digits that nobody can guess.
+std::string random_name(size_t length);
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,126 @@
+#include "supervisor/session_table.h"
+
+#include <pwd.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "config/names.h"
+#include "host/fork.h"
+#include "supervisor/session_process.h"
+
+namespace sidecard::supervisor {
+
+Result<> check_session_name(const std::string& name) {
+  constexpr size_t longest = 64;
+  if (name.size() > longest) return fail("a session's name has at most {} characters", longest);
+  if (!config::is_valid_name(name))
+    return fail("\"{}\" is not a name for a session; {}", name, config::name_rule);
+  return {};
+}
+
+std::string named_session_id(uid_t owner, const std::string& name) {
+  return fmt::format("{}-{}", owner, name);
+}
+
+bool is_busy(const Session& session) {
+  return std::ranges::any_of(session.processes, &SessionProcess::is_busy);
+}
+
+void SessionTable::configure(const config::ServerSpec& spec) {
+  server_ = spec.name;
+  policy_ = spec.sessions;
+  folders_.keep_for(policy_.keep);
+  for (auto& [id, session] : sessions_) time_idleness(session);
+}
+
+Session* SessionTable::find(const std::string& id) {
+  const auto found = sessions_.find(id);
+  return found == sessions_.end() ? nullptr : &found->second;
+}
+
+void SessionTable::open(uid_t owner, const std::optional<std::string>& name,
+                        const std::function<void(Result<Session*>)>& done) {
+  const auto again = [=, this] { open(owner, name, done); };
+  if (!owner_names_.contains(owner)) return look_up_owner(owner, again);
+  Session* existing = name ? find(named_session_id(owner, *name)) : nullptr;
+  if (existing == nullptr) return done(add(owner, name));
+  if (existing->ending) return existing->on_ended.push_back([again](bool) { again(); });
+  review(*existing);
+  done(existing);
+}
+
+// Accounts may be on the network.
+void SessionTable::look_up_owner(uid_t owner, std::function<void()> done) {
+  const auto look_up = [owner] {
+    const passwd* entry = getpwuid(owner);
+    return entry != nullptr ? entry->pw_name : std::to_string(owner);
+  };
+  host::run_in_helper(look_up,
+                      lifetime_.guard([this, owner, done = std::move(done)](const Result<std::string>& name) {
+                        owner_names_[owner] = name.value_or(std::to_string(owner));
+                        done();
+                      }));
+}
+
+Result<Session*> SessionTable::add(uid_t owner, const std::optional<std::string>& name) {
+  if (is_closed_) return fail("the server is stopping, and admits no more sessions");
+  if (sessions_.size() >= policy_.max_sessions) {
+    return fail("{} has {} open, which is its max_sessions; end one, or raise the limit", server_,
+                counted(sessions_.size(), "session"));
+  }
+  const std::string id = name ? named_session_id(owner, *name) : random_name(12);
+  SessionFolder folder = TRY(folders_.open(id));
+  Session& session = sessions_[id] = {.id = id,
+                                      .name = name,
+                                      .owner = owner,
+                                      .owner_name = owner_names_.at(owner),
+                                      .folder = std::move(folder)};
+  if (name) {
+    session.idle = Timer([this, &session] {
+      const std::string notice = "ended after it was idle for " + format_duration(policy_.idle_timeout);
+      log::info(fmt::format("session {} {}", session.id, notice));
+      end(session, {.notice = notice});
+    });
+  }
+  time_idleness(session);
+  changed_(id);
+  return &session;
+}
+
+void SessionTable::time_idleness(Session& session) {
+  if (!session.name || session.ending || is_busy(session)) return session.idle.cancel();
+  session.idle.fire_at(session.last_used + policy_.idle_timeout);
+}
+
+void SessionTable::end(Session& session, Session::Ending ending, std::function<void(bool)> done) {
+  if (done) session.on_ended.push_back(std::move(done));
+  if (!session.ending || ending.removes_folder) session.ending = std::move(ending);
+  for (SessionProcess* process : session.processes) process->stop(session.ending->notice);
+  review(session);
+}
+
+void SessionTable::end_all(const std::string& notice) {
+  is_closed_ = true;
+  for (auto next = sessions_.begin(); next != sessions_.end();) end((next++)->second, {.notice = notice});
+}
+
+void SessionTable::review(Session& session) {
+  session.last_used = monotonic_now();
+  time_idleness(session);
+  if (!session.ending || !session.processes.empty()) return;
+  const std::string id = session.id;
+  const auto listeners = std::move(session.on_ended);
+  bool is_kept = false;
+  if (session.ending->removes_folder) {
+    folders_.remove(id);
+  } else {
+    is_kept = folders_.leave(id);
+  }
+  sessions_.erase(id);
+  changed_(id);
+  for (const auto& listener : listeners) listener(is_kept);
+}
+
+}  // namespace sidecard::supervisor

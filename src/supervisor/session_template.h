@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/lifetime.h"
+#include "host/launcher.h"
+#include "host/sandbox.h"
+#include "lifecycle/deployment.h"
+#include "supervisor/session_folders.h"
+
+namespace sidecard::supervisor {
+
+// The Python process that has imported a deployment's libraries, and forks its kernels. If it dies, the next
+// kernel starts it again.
+class KernelTemplate {
+ public:
+  using Done = std::function<void(Result<>)>;
+
+  // `changed` is called when is_running() has changed, and must not destroy this.
+  KernelTemplate(lifecycle::DeploymentPtr deployment, host::Launcher& launcher, SessionFolders& folders,
+                 std::function<void()> changed)
+      : deployment_(std::move(deployment)),
+        launcher_(launcher),
+        folders_(folders),
+        changed_(std::move(changed)) {}
+
+  // Without libraries to import, a kernel starts as fast by itself.
+  [[nodiscard]] static bool is_needed(const config::ServerSpec& spec);
+
+  // Starts it unless it runs. Both may call back at once.
+  void when_ready(Done done);
+  void fork(const std::function<void(Result<host::Fork>)>& done);
+  // For good.
+  void stop();
+
+  [[nodiscard]] const lifecycle::DeploymentPtr& deployment() const { return deployment_; }
+  [[nodiscard]] bool is_running() const { return state_ != State::down; }
+  // The tools as JSON text, once it has been ready. Their code has had a hand in it, so root does not parse
+  // it.
+  [[nodiscard]] const std::string& catalog() const { return catalog_; }
+
+ private:
+  enum class State { down, starting, ready, ending };
+
+  void start();
+  Result<> spawn(const SessionFolder& home, const host::SandboxResult& sandbox);
+  void hear();
+  void ended(const host::Outcome& outcome);
+  void go_down(const Error& error);
+  void answer(const Result<>& result);
+
+  lifecycle::DeploymentPtr deployment_;
+  host::Launcher& launcher_;
+  SessionFolders& folders_;
+  std::function<void()> changed_;
+  State state_ = State::down;
+  bool is_stopped_ = false;
+  std::optional<std::string> start_problem_;
+  std::vector<Done> waiting_;
+  std::unique_ptr<host::Child> child_;
+  Fd socket_;
+  Fd catalog_file_;
+  std::string catalog_;
+  IoWatch watch_;
+  Timer start_limit_;
+  Lifetime lifetime_;
+};
+
+}  // namespace sidecard::supervisor

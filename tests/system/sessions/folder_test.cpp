@@ -1,0 +1,84 @@
+#include "session_test.h"
+
+namespace sidecard::test {
+namespace {
+
+using Folders = SessionTest;
+
+const std::string parent = "/var/lib/sidecard-session/_sessions/lab";
+
+bool has_folders(const std::string& names) {
+  return eventually([&] { return sh("ls -A --ignore=.template " + parent + " | xargs") == names; });
+}
+
+TEST_F(Folders, ItIsTheHomeTheWorkingDirectoryAndThePlaceForOutput) {
+  const User member = chemist();
+  start("access_group = 'chemists'");
+  EXPECT_EQ(
+      sh(member.runs(session("echo $PWD $HOME $AGORA_OUTPUT_DIR $SIDECARD_SESSION $SIDECARD_CALLER", "a"))),
+      fmt::format("{0}/{1}-a {0}/{1}-a {0}/{1}-a {1}-a chemist", parent, member.uid()));
+}
+
+TEST_F(Folders, OneWithFilesIsKeptAndNamed) {
+  start();
+  const Outcome command = run(session("echo data >result; echo -n $HOME"));
+  EXPECT_EQ(command.err, "sidecard: the session's files are kept in " + command.out + "\n");
+  EXPECT_EQ(file_text(command.out + "/result"), "data\n");
+
+  const Outcome code =
+      run("sidecard eval lab", "import os; open('result', 'w').write('x'); print(os.getcwd())");
+  EXPECT_EQ(code.err, "sidecard: the session's files are kept in " + code.out);
+}
+
+TEST_F(Folders, OneWithOnlyHiddenFilesGoesAndLinksInItAreNotFollowed) {
+  start();
+  write_file(scratch("outside/file"), "safe");
+  const Outcome outcome = run(session(fmt::format(
+      "mkdir -p .cache/deep && ln -s {} .link && chmod 0 .cache/deep .cache .", scratch("outside"))));
+  EXPECT_EQ(outcome.text(), "");
+  EXPECT_TRUE(has_folders(""));
+  EXPECT_EQ(file_text(scratch("outside/file")), "safe");
+}
+
+TEST_F(Folders, AKeptOneGoesAfterItsTimeButAnOpenOneStays) {
+  start("session_keep_s = 0.5");
+  sh(session("touch file", "open"));
+  sh(session("touch file"));
+  EXPECT_TRUE(has_folders("0-open"));
+
+  server().stop();
+  EXPECT_TRUE(exists(parent + "/0-open/file"));
+  server().start();
+  EXPECT_TRUE(has_folders(""));
+}
+
+TEST_F(Folders, ANamedSessionGetsItBackAfterARestart) {
+  start();
+  sh(session("umask 077; echo one >notes", "a"));
+  ASSERT_TRUE(succeeded(server().systemctl("restart")));
+  EXPECT_EQ(sh(session("echo two >>notes; cat notes", "a")), "one\ntwo");
+}
+
+TEST_F(Folders, CloseRemovesItEvenAfterTheSessionHasEnded) {
+  start();
+  sh(session("touch file", "ended"));
+  ASSERT_TRUE(succeeded(server().systemctl("restart")));
+  sh(session("touch file", "open"));
+
+  sh("sidecard close lab ended && sidecard close lab open");
+
+  EXPECT_TRUE(has_folders(""));
+  EXPECT_TRUE(failed_with(run("sidecard close lab open"), "there is no session open"));
+  EXPECT_TRUE(failed_with(run("sidecard close lab .template"), "not a name"));
+  EXPECT_TRUE(failed_with(run("sidecard close lab a/../../lab"), "not a name"));
+}
+
+TEST_F(Folders, ANewKernelOfTheSameCommandKeepsIt) {
+  start();
+  McpClient client;
+  client.execute("import os; open('notes', 'w').write('kept'); os.abort()");
+  EXPECT_EQ(client.printed("print(open('notes').read())"), "kept");
+}
+
+}  // namespace
+}  // namespace sidecard::test
