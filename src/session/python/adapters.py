@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 
@@ -39,20 +40,25 @@ def show_pil_images(image_show: Any) -> None:
 def route_ipython_display(module: Any) -> None:
     """Without its shell, IPython's display() would print only an object's repr."""
     module.display = helpers.display
+    module.update_display = helpers.DisplayHandle().update
     module.clear_output = lambda wait=False: None  # A result cannot be redrawn.
+
+
+def refuse_passwords(getpass: Any) -> None:
+    getpass.getpass = lambda prompt="Password: ", stream=None, **options: input(prompt)
 
 
 def skip_breakpoint(*args: object, **options: object) -> None:
     note("breakpoint() was skipped: standard input is empty, so nobody can answer a debugger.")
 
 
-def install() -> None:
+@functools.lru_cache(maxsize=None)
+def adapt_libraries() -> None:
+    """Once. A template does it for all its forks, which then share the memory."""
     sys.breakpointhook = skip_breakpoint
-    # multiprocessing finds the classes that its workers return under this name.
-    sys.modules["__mp_main__"] = sys.modules["__main__"]
     when_imported(
         {
-            "asyncio": hook_in("event_loop", "adapt_asyncio"),
+            "getpass": refuse_passwords,
             "IPython.display": route_ipython_display,
             "matplotlib": hook_in("figures", "choose_backend"),
             "matplotlib.figure": hook_in("figures", "adapt_figure"),
@@ -62,3 +68,10 @@ def install() -> None:
             "PIL.ImageShow": show_pil_images,
         }
     )
+
+
+def install() -> None:
+    adapt_libraries()
+    when_imported({"asyncio": hook_in("event_loop", "adapt_asyncio")})  # Its loop is this process's own.
+    # multiprocessing finds the classes that its workers return under this name.
+    sys.modules["__mp_main__"] = sys.modules["__main__"]

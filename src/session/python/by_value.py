@@ -21,9 +21,13 @@ from typing import Any, Callable, Dict, Iterator, List, Tuple
 Globals = Tuple[Dict[str, Any], List[str]]  # Their values, and the submodules to import for them.
 CachedFunction = type(functools.lru_cache(len))
 FUNCTION_FIELDS = ("__defaults__", "__kwdefaults__", "__dict__", "__doc__", "__module__", "__qualname__")
+TYPING_KINDS = ("TypeVar", "ParamSpec", "NewType")  # pickle sends these by name too.
+FUNCTION_FLAG = 0x1  # inspect.CO_OPTIMIZED
+GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 PLAIN_DATA = (bool, int, float, str, bytes, tuple, list, dict, set, type(None))
 
 rebuilt_classes: dict[bytes, type] = {}  # By the code that made each.
+unfilled_classes: set[int] = set()
 
 
 def session() -> dict[str, Any]:
@@ -31,7 +35,8 @@ def session() -> dict[str, Any]:
 
 
 def is_from_session(value: object) -> bool:
-    is_definition = isinstance(value, (type, FunctionType, CachedFunction))
+    kind = type(value)
+    is_definition = issubclass(kind, (type, FunctionType, CachedFunction)) or kind.__name__ in TYPING_KINDS
     return is_definition and getattr(value, "__module__", None) == "__main__"
 
 
@@ -68,13 +73,16 @@ def make_class(name: str, address: int, code: bytes, used: Globals) -> Any:
         add_globals(*used)
         exec(marshal.loads(code), session())
         rebuilt_classes[code] = session()[name]
+        unfilled_classes.add(id(session()[name]))
     return rebuilt_classes[code]
 
 
 def fill_class(made: type, state: tuple[dict[str, Any], Globals]) -> None:
     attributes, used = state
-    for name, value in attributes.items():
-        setattr(made, name, value)
+    if id(made) in unfilled_classes:
+        unfilled_classes.remove(id(made))
+        for name, value in attributes.items():
+            setattr(made, name, value)
     add_globals(*used)
 
 
@@ -85,12 +93,16 @@ def make_cached_function(function: Callable[..., Any], size: int | None) -> obje
 # In the kernel
 
 
+def runs_with_class_body(code: CodeType) -> bool:
+    """As a nested class, a comprehension or annotations do, unlike a method."""
+    return not code.co_flags & FUNCTION_FLAG or code.co_name.startswith(("<", "__annotate__"))
+
+
 def nested_code(code: CodeType, with_functions: bool = True) -> Iterator[CodeType]:
     yield code
-    for constant in code.co_consts:
-        is_function = isinstance(constant, CodeType) and constant.co_flags & 0x1  # CO_OPTIMIZED
-        if isinstance(constant, CodeType) and (with_functions or not is_function or "<" in constant.co_name):
-            yield from nested_code(constant, with_functions)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType) and (with_functions or runs_with_class_body(inner)):
+            yield from nested_code(inner, with_functions)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -98,7 +110,7 @@ def names_in(code: CodeType, with_functions: bool) -> tuple[set[str], set[str]]:
     """The globals that it reads, and all of its names."""
     parts = list(nested_code(code, with_functions))
     steps = [step for part in parts for step in dis.get_instructions(part)]
-    read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    read = {step.argval for step in steps if step.opname in GLOBAL_READS}
     return read, {name for part in parts for name in part.co_names}
 
 
@@ -138,12 +150,16 @@ def definitions(node: ast.AST, name: str) -> Iterator[ast.stmt]:
             yield from definitions(child, name)
 
 
+def attributes_of(made: object) -> dict[str, Any]:
+    return dict(vars(made)) if isinstance(made, type) else {}
+
+
 @functools.lru_cache(maxsize=1024)
 def code_that_made(made: type) -> CodeType:
     """The last statement that defines its name, and holds its methods if it has any."""
     from . import cells
 
-    methods = [value.__code__ for value in vars(made).values() if isinstance(value, FunctionType)]
+    methods = [value.__code__ for value in attributes_of(made).values() if isinstance(value, FunctionType)]
     lines = [(code.co_filename, code.co_firstlineno) for code in methods if code.co_filename in cells.sources]
     for file, source in reversed(list(cells.sources.items())):
         if made.__name__ not in source:
@@ -164,13 +180,13 @@ def is_own_attribute(name: str, value: object) -> bool:
 def reduce_class(made: type) -> object:
     from .workers import Portable
 
-    outer, _, name = made.__qualname__.rpartition(".")
+    outer, _, name = getattr(made, "__qualname__", made.__name__).rpartition(".")
     if "<locals>" in outer:
         return NotImplemented
     if outer:
         return getattr, (eval(outer, session()), name)
     code = code_that_made(made)
-    attributes = {name: value for name, value in vars(made).items() if is_own_attribute(name, value)}
+    attributes = dict(item for item in attributes_of(made).items() if is_own_attribute(*item))
     arguments = (name, id(made), marshal.dumps(code), globals_used(code, with_functions=False, but=name))
     state = (attributes, globals_used(code, but=name))
     return Portable(make_class), arguments, state, None, None, Portable(fill_class)
@@ -191,7 +207,7 @@ def reduce(pickler: object, value: Any) -> object:
         return importlib.import_module, (value.__name__,)
     if isinstance(value, FunctionType):
         return reduce_function(value)
-    if isinstance(value, type):
+    if not isinstance(value, CachedFunction):
         return reduce_class(value)
     from .workers import Portable
 

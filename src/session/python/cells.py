@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import __future__
-import ast
 import builtins
 import contextlib
 import linecache
@@ -11,8 +10,11 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import ast
     from types import CodeType
     from typing import Any
+else:
+    import _ast as ast  # The same classes, without the helpers that would slow the start.
 
 COROUTINE_FLAG = 0x80  # inspect.CO_COROUTINE, without the import.
 
@@ -82,12 +84,16 @@ def evaluate(source: str, namespace: dict[str, Any], local_names: Any = None) ->
 
 
 def show_value(value: object) -> None:
-    if value is not None:
+    if value is None:
+        return
+    if type(value) in (bool, int, float, str):
+        print(repr(value))
+    else:
         from .rendering import show
 
         show(value)
-        names = vars(builtins)
-        names.update({"_": value, "__": names.get("_"), "___": names.get("__")})
+    names = vars(builtins)
+    names.update({"_": value, "__": names.get("_"), "___": names.get("__")})
 
 
 def show_figures() -> None:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import ctypes
 import functools
+import gc
+import io
 import os
 import pathlib
 import site
 import sys
 import tempfile
+import threading
 import time
 from types import FunctionType
 from typing import Any, Callable, Iterator
@@ -18,6 +23,7 @@ from .hazards import is_file_being_read, open_descriptors
 
 # Worked out once, in the template, so that a fork touches little memory.
 renewals: list[Callable[[], object]] = []
+shared_modules: set[str] = set()
 
 
 def reopen(descriptor: int, position: int) -> None:
@@ -73,6 +79,7 @@ def plan(descriptors: set[int], variables: dict[str, str], other_states: list[st
             renewals.append(functools.partial(reopen, descriptor, os.lseek(descriptor, 0, os.SEEK_CUR)))
     renewals.extend(paths_in_home(os.path.expanduser("~")))
     renewals.extend(generators.renewals(other_states))
+    shared_modules.update(sys.modules)
 
 
 def renew_user_site() -> None:
@@ -104,3 +111,34 @@ def renew() -> None:
         renew_matplotlib(matplotlib)
     for action in renewals:
         action()
+
+
+def flush_files() -> None:
+    for value in gc.get_objects():  # Those of the template are frozen, and not listed.
+        if issubclass(type(value), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
+            with contextlib.suppress(OSError, ValueError):
+                value.flush()
+
+
+def drop_variables(module: object) -> None:
+    """Functions, classes and modules stay, for the sake of __del__()."""
+    names = vars(module)
+    for name in reversed(list(names)):
+        if not name.startswith("__") and not issubclass(type(names[name]), (type, type(sys), FunctionType)):
+            names[name] = None
+
+
+def leave() -> None:
+    """Exits as Python would, but does not free the libraries' objects, which would copy all their pages."""
+    vars(threading)["_shutdown"]()
+    atexit._run_exitfuncs()
+    flush_files()
+    vars(sys.modules["builtins"]).update(dict.fromkeys(["_", "__", "___"]))
+    drop_variables(sys.modules["__main__"])
+    for name in sys.modules.keys() - shared_modules:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if file and not file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib")):
+            drop_variables(sys.modules[name])
+    gc.collect()
+    flush_files()
+    ctypes.PyDLL(None).exit(0)  # Unlike os._exit(), this lets C libraries close their files.

@@ -20,7 +20,16 @@ def list_tools() -> None:
         print(f"  {tool['signature']}", *tool["summary"].splitlines(), sep="\n      ")
 
 
-def display(*values: object, raw: bool = False, **options: object) -> None:
+class DisplayHandle:
+    """A result cannot be redrawn, so an update is shown below."""
+
+    def update(self, value: object, raw: bool = False, **options: object) -> None:
+        display(value, raw=raw)
+
+    display = update
+
+
+def display(*values: object, raw: bool = False, **options: object) -> DisplayHandle | None:
     """Shows each value as a final expression is shown. With `raw`, each is a dict by MIME type."""
     from .rendering import show, show_bundle
 
@@ -29,6 +38,7 @@ def display(*values: object, raw: bool = False, **options: object) -> None:
             show_bundle(value)
         else:
             show(value)
+    return DisplayHandle() if options.get("display_id") else None
 
 
 def define() -> None:

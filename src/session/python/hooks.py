@@ -46,7 +46,9 @@ class Finder:
 
 def when_imported(hooks: dict[str, Hook]) -> None:
     """Calls each hook with the module of its name: now, or right after its import."""
-    sys.meta_path.insert(0, Finder())
     waiting.update((name, hook) for name, hook in hooks.items() if name not in sys.modules)
     for name in [name for name in hooks if name not in waiting]:
         hooks[name](sys.modules[name])
+
+
+sys.meta_path.insert(0, Finder())

@@ -16,7 +16,7 @@ import tempfile
 import warnings
 from typing import Callable, Iterator, NamedTuple, TypeVar
 
-from . import PACKAGE, forked, generators, helpers
+from . import PACKAGE, adapters, forked, generators, helpers
 from .events import summarise
 from .hazards import SESSION_VARIABLES, Watch, open_descriptors
 from .survey import Import, Survey, package_of
@@ -151,6 +151,7 @@ def preload(tools: list[str], tools_directory: str, names: list[str]) -> Preload
     """Call it once, in a process of one thread. Each fork then calls forked.renew()."""
     path = sys.path[:]
     sys.path[:] = [tools_directory, *filter(None, path)]
+    adapters.adapt_libraries()
     findings = in_fork(lambda: survey_imports(tools, names))
     imports, left_out = findings.imports, {}
     while (trial := in_fork(lambda: try_imports(imports, findings, tools, names))).culprit is not None:

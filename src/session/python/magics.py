@@ -36,6 +36,9 @@ class Lines(list):  # type: ignore[type-arg]  # Python 3.8 cannot subscript it.
     def n(self) -> str:
         return "\n".join(self)
 
+    def grep(self, pattern: str, prune: bool = False) -> Lines:
+        return Lines(line for line in self if bool(re.search(pattern, line, re.IGNORECASE)) != prune)
+
 
 def expand(text: str, caller: FrameType) -> str:
     """Fills in {expression} and $variable. What Python cannot evaluate is left for the shell."""

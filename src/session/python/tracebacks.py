@@ -12,6 +12,7 @@ from .events import UsageError, note, summarise
 LIMITS = {
     r"NameError: name '(get_ipython|In|Out|_i?\d+)' ": "This kernel is not IPython, and has no such name.",
     r"NameError: name '(ls|pwd|cd)' ": "A magic needs its % here.",
+    r"AttributeError: module 'sys' .* 'last_": "The last exception is not kept, as it would hold memory.",
     r"BdbQuit": "Standard input is empty: nobody can answer a debugger.",
     r"EOFError: EOF when reading a line": "Standard input is empty: nobody can answer input().",
 }
