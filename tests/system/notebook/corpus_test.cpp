@@ -6,12 +6,12 @@ namespace {
 // compare.py runs corpus/ in ipykernel and in a session, both on this Python, and prints what differs.
 class Notebook : public SessionTest {
  protected:
-  void compare_on(const std::string& version) {
+  void compare_on(const std::string& version, const std::string& keys = "") {
     const std::string python = fmt::format("{}/notebook{}", tools_dir, version);
     const std::string folder = source_dir + "/tests/system/notebook";
     const Server server("lab", fmt::format("type = 'conda'\nauto_build = false\nbuild_dir = '{}'\n"
-                                           "tools = ['notebook_tools']\nenv.PYTHONPATH = '{}'\n",
-                                           python, folder));
+                                           "tools = ['notebook_tools']\nenv.PYTHONPATH = '{}'\n{}",
+                                           python, folder, keys));
     server.start();
     const Outcome outcome = run(fmt::format("{}/bin/python {}/compare.py lab", python, folder), {}, 600s);
     EXPECT_TRUE(succeeded(outcome));
@@ -28,7 +28,9 @@ TEST_F(Notebook, TheCorpusRunsAsInIpykernelOnPython312) {
 }
 
 TEST_F(Notebook, TheCorpusRunsAsInIpykernelOnPython314) {
-  compare_on("3.14");
+  // The other two import these in the kernel.
+  compare_on("3.14",
+             "preload = ['pandas', 'matplotlib.pyplot', 'sklearn.cluster', 'joblib', 'PIL.ImageShow']");
 }
 
 }  // namespace
