@@ -1,10 +1,12 @@
-"""The memory of eight MCP sessions that each load the model, beside that of eight that share a sidecar.
+"""Eight MCP sessions, three times: each with a model, sharing a sidecar, and forked from a template too.
 
 scripts/demo builds sidecard and runs this. Its arguments are options for `sidecard run`.
 """
 
 import contextlib
 import json
+import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -66,28 +68,57 @@ def running(server: str) -> Iterator[None]:
             supervisor.wait()
 
 
-def measure(server: str) -> dict[str, int]:
-    """Has each session call the tool, and returns the memory in use while all of them are open."""
+def family(pid: int) -> list[int]:
+    """The process and its descendants."""
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(stat.parent.name))
+    members = [pid]
+    for member in members:
+        members += children.get(member, [])
+    return members
+
+
+def memory_mib(pids: list[int]) -> float:
+    """Their PSS, which counts a page that they share once."""
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(OSError):  # It has ended meanwhile.
+            rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            total += sum(int(line.split()[1]) for line in rollup.splitlines() if line.startswith("Pss:"))
+    return total / 1024
+
+
+def measure(server: str, tools: list[str]) -> tuple[float, float]:
+    """The milliseconds to a session's first result, and the memory in use while all sessions are open."""
+    imports = "".join(f"from retro_tools.{module} import *\n" for module in tools)
+    waits = []
     with running(server), contextlib.ExitStack() as open_sessions:
         for index in range(SESSIONS):
+            code = f"rank_routes(predict_routes({MOLECULES[index % len(MOLECULES)]!r}))"
+            began = time.perf_counter()
             session = open_sessions.enter_context(contextlib.closing(McpSession(server)))
-            code = f"predict_routes({MOLECULES[index % len(MOLECULES)]!r})"
-            best = session.execute(code)["tool_calls"][0]["result"]["routes"][0]
-            print(f"  session {index + 1}: {code:<28} -> {best['reaction']}, score {best['score']}")
+            best = session.execute(f"{imports}print(*{code}.loc[0, ['reaction', 'score']], sep=', ')")
+            waits.append((time.perf_counter() - began) * 1000)
+            print(f"  session {index + 1}: {code:<41} -> {best['stdout'].strip()}")
         print(f"\n$ sidecard status {server}")
         subprocess.run(["sidecard", "status", server], check=True)
-        status = json.loads(subprocess.check_output(["sidecard", "status", server, "--json"]))
-    memory = {part: sum(each["memory_bytes"] for each in status[part]) for part in ("sidecars", "sessions")}
-    return {**memory, "total": sum(memory.values())}
+        memory = memory_mib(family(os.getpid())[1:])
+    return statistics.median(waits), memory
 
 
 def main() -> None:
-    unshared, shared = measure("demo-unshared"), measure("demo-shared")
-    print(f"\n{f'{SESSIONS} sessions':<12}{'a model each':>16}{'one sidecar':>16}")
-    for part in unshared:
-        print(f"{part:<12}{unshared[part] >> 20:>12} MiB{shared[part] >> 20:>12} MiB")
-    share = shared["total"] / unshared["total"]
-    print(f"\nWith the sidecar, the same answers take {share:.0%} of the memory.")
+    cases = {
+        "a model in each session": measure("demo-unshared", ["analysis"]),
+        "a sidecar, fresh kernels": measure("demo-fresh", ["routes", "analysis"]),
+        "a sidecar, forked kernels": measure("demo-forked", []),
+    }
+    print(f"\n{SESSIONS} sessions, whose tools import NumPy, pandas, scikit-learn and matplotlib")
+    print(f"{'':<26}{'first result':>14}{'all processes':>16}")
+    for name, (wait, memory) in cases.items():
+        print(f"{name:<26}{wait:>11.0f} ms{memory:>12.0f} MiB")
 
 
 if __name__ == "__main__":
