@@ -1,4 +1,4 @@
-"""Kernels beside ipykernel on the same interpreter. Then exec, eval and MCP calls as the job grows."""
+"""Kernels beside ipykernel, with real imports and with none. Then exec, eval and MCP as the job grows."""
 
 import contextlib
 import functools
@@ -15,7 +15,13 @@ from benchlib import CONDA_BIN, PATIENCE_S, cpu_ms, in_turn, memory_mib, report,
 
 MANY = 200
 GIBIBYTE_CODE = "line = 'x' * (2**16 - 1)\nfor _ in range(2**14): print(line)"
-PYTHON = str(CONDA_BIN / "python")
+ENVIRONMENT = CONDA_BIN.parents[1] / "notebook3.12"
+PYTHON = str(ENVIRONMENT / "bin/python")
+EXAMPLE = Path(__file__).parents[2] / "examples/retro"
+CROWD = 30
+# Both kinds of kernel run this. Its tool imports NumPy, pandas, scikit-learn and matplotlib.
+REAL_CODE = """from retro_tools.analysis import rank_routes
+print(rank_routes({"routes": [{"score": 1}, {"score": 3}]}).relative.tolist())"""
 IDLE_S = 5
 
 
@@ -59,7 +65,7 @@ class Ipykernel:
     def __init__(self) -> None:
         from jupyter_client.manager import start_new_kernel
 
-        self.manager, self.client = start_new_kernel(stderr=subprocess.DEVNULL)
+        self.manager, self.client = start_new_kernel(cwd=EXAMPLE, stderr=subprocess.DEVNULL)
 
     def execute(self, code: str) -> str:
         kept = ""
@@ -137,6 +143,48 @@ def beside_ipykernel() -> None:
     printed = side_by_side(gibibyte, 1)
     for index, (title, unit) in enumerate([("1 GiB printed", "s"), ("Peak memory meanwhile", "MiB")]):
         report(title, unit, {name: [run[index] for run in runs] for name, runs in printed.items()})
+
+
+def descendants(pid: int) -> list[int]:
+    children = map(int, sh(f"pgrep -P {pid} || true").split())
+    living = [child for child in children if os.path.exists(f"/proc/{child}")]  # Without that command's own.
+    return [each for child in living for each in (child, *descendants(child))]
+
+
+def real_session(kind: Kind) -> Kernel:
+    kernel = kind()
+    assert kernel.execute(REAL_CODE) == "[1.0, 0.0]\n"
+    return kernel
+
+
+def real_first_result_ms(kind: Kind) -> float:
+    start = time.perf_counter()
+    with contextlib.closing(real_session(kind)):
+        elapsed = time.perf_counter() - start
+    time.sleep(0.3)  # One's clean-up is not to slow the other's start.
+    return elapsed * 1000
+
+
+def crowd_mib(kind: Kind) -> float:
+    """The PSS of all our descendants: with sidecard, the supervisor, its helpers and each `sidecard mcp`."""
+    with contextlib.ExitStack() as kernels:
+        for _ in range(CROWD):
+            kernels.enter_context(contextlib.closing(real_session(kind)))
+        by_name: dict[str, list[float]] = {}
+        for pid in descendants(os.getpid()):
+            by_name.setdefault(Path(f"/proc/{pid}/comm").read_text().strip(), []).append(memory_mib(pid))
+        for name, sizes in by_name.items():
+            print(f"  ({len(sizes)} processes of {name} have {sum(sizes):.0f} MiB)")
+        return sum(map(sum, by_name.values()))
+
+
+def with_real_imports(environment: str) -> None:
+    keys = f'tools = ["retro_tools.analysis"]\nenv.PYTHONPATH = "{EXAMPLE}"\n'
+    with supervisor("bench", environment + keys):
+        report("Time to the first result, with real imports", "ms", side_by_side(real_first_result_ms, 15))
+        ours = crowd_mib(Sidecard)
+    sizes = {"sidecard": [ours], "ipykernel": [crowd_mib(Ipykernel)]}
+    report(f"PSS of {CROWD} such sessions, with all processes", "MiB", sizes)
 
 
 def wake_ups(pid: int) -> int:
@@ -259,7 +307,8 @@ def as_results_grow(server: str) -> None:
 
 
 def main() -> None:
-    environment = f'type = "conda"\nauto_build = false\nbuild_dir = "{CONDA_BIN.parent}"\n'
+    environment = f'type = "conda"\nauto_build = false\nbuild_dir = "{ENVIRONMENT}"\n'
+    with_real_imports(environment)
     with supervisor("bench", environment):
         beside_ipykernel()
         as_jobs_grow("bench")
