@@ -151,6 +151,8 @@ def preload(tools: list[str], tools_directory: str, names: list[str]) -> Preload
     """Call it once, in a process of one thread. Each fork then calls forked.renew()."""
     path = sys.path[:]
     sys.path[:] = [tools_directory, *filter(None, path)]
+    for name in SESSION_VARIABLES:  # Or a library that looks through all variables would seem to read them.
+        os.environ.pop(name, None)
     adapters.adapt_libraries()
     findings = in_fork(lambda: survey_imports(tools, names))
     imports, left_out = findings.imports, {}
