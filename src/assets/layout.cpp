@@ -14,11 +14,14 @@ std::string hidden_beside(const std::string& destination, std::string_view kind)
                      name.size() <= longest_name ? name : fingerprint(name), kind);
 }
 
-Result<Fd> take_lock(const std::string& cache_dir, const char* name, const std::function<void()>& waiting) {
-  const std::string state = fmt::format("{}/{}", cache_dir, config::state_folder_name);
-  TRY(make_writable_folder(cache_dir));
-  TRY(make_writable_folder(state));
-  return wait_for_lock(fmt::format("{}/{}", state, name), waiting);
+std::string state_file(const std::string& cache_dir, const char* name) {
+  return fmt::format("{}/{}/{}", cache_dir, config::state_folder_name, name);
+}
+
+Result<Fd> take_lock(const std::string& path, const std::function<void()>& waiting) {
+  TRY(make_writable_folder(parent_of(parent_of(path))));
+  TRY(make_writable_folder(parent_of(path)));
+  return wait_for_lock(path, waiting);
 }
 
 }  // namespace
@@ -44,11 +47,15 @@ bool is_hidden_version(std::string_view name) {
 }
 
 Result<Fd> lock_fetching(const std::string& cache_dir, const std::function<void()>& waiting) {
-  return take_lock(cache_dir, ".assets-lock", waiting);
+  return take_lock(fetch_lock_path(cache_dir), waiting);
+}
+
+std::string fetch_lock_path(const std::string& cache_dir) {
+  return state_file(cache_dir, ".assets-lock");
 }
 
 Result<Fd> lock_versions(const std::string& cache_dir) {
-  return take_lock(cache_dir, ".versions-lock", [] {});
+  return take_lock(state_file(cache_dir, ".versions-lock"), [] {});
 }
 
 }  // namespace sidecard::assets

@@ -20,6 +20,7 @@ bool is_hidden_version(std::string_view name);
 
 // Held for as long as a fetch takes. It guards the drafts. `waiting` is called if another process has it.
 Result<Fd> lock_fetching(const std::string& cache_dir, const std::function<void()>& waiting);
+std::string fetch_lock_path(const std::string& cache_dir);
 
 // Held for a moment, while versions change places. Whoever needs both takes this one last.
 Result<Fd> lock_versions(const std::string& cache_dir);

@@ -75,7 +75,9 @@ Result<> apply_swap(const Ledger& ledger, const Swap& swap, Direction direction)
   const std::string spare = spare_path(path, swap.pick.spare.spare);
   const bool forward = direction == Direction::forward;
   Arrival placed{{swap.pick.spare.destination}, path, swap.incoming, Standing::in_place};
-  Arrival displaced{swap.pick.spare, spare, swap.outgoing, forward ? Standing::replaced : Standing::rejected};
+  // An old version that was tried again stays protected.
+  const bool is_old = forward || swap.incoming.standing == Standing::replaced;
+  Arrival displaced{swap.pick.spare, spare, swap.outgoing, is_old ? Standing::replaced : Standing::rejected};
   if (!forward) std::swap(placed.record, displaced.record);
 
   TRY(end_detour(path, spare));

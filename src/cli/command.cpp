@@ -6,6 +6,7 @@
 #include "config/load.h"
 #include "config/locate.h"
 #include "control/runtime_dir.h"
+#include "deployment/cache_switch.h"
 
 namespace sidecard::cli {
 namespace {
@@ -33,6 +34,13 @@ Argument server_argument(std::string& server) {
 
 Result<config::ServerSpec> load_server(const std::string& server) {
   return config::load(TRY(config::locate(server)));
+}
+
+std::function<bool()> running_test(const lifecycle::Deployment& deployment) {
+  // A supervisor whose cache folder is not there yet has no claim on it.
+  return [&deployment, own = control::OwnRuntimeDir(deployment.spec.name)] {
+    return own.is_running() || deployment::CacheSwitch::is_claimed(deployment);
+  };
 }
 
 Result<std::string> server_name(const std::string& server) {

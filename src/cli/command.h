@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "config/specs.h"
+#include "lifecycle/deployment.h"
 
 // Commands describe their arguments as data, so that only main.cpp pays for compiling CLI11.
 namespace sidecard::cli {
@@ -40,6 +40,9 @@ Argument server_argument(std::string& server);
 
 // The configuration for SERVER.
 Result<config::ServerSpec> load_server(const std::string& server);
+
+// Whether a supervisor runs from these files: as this user, or as any other.
+std::function<bool()> running_test(const lifecycle::Deployment& deployment);
 
 // The name for SERVER. A running server can be named without a readable file.
 Result<std::string> server_name(const std::string& server);

@@ -1,5 +1,6 @@
 #include "deployment/prune.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "base/text.h"
@@ -32,15 +33,8 @@ Result<std::vector<deployment::Deployment>> other_deployments(const std::string&
     if (other && other->spec.name != name) others.push_back(std::move(*other));
   }
   for (const std::string& server : control::servers_with_runtime_dir()) {
-    const control::OwnRuntimeDir folder(server);
-    auto stored = deployment::read_stored(folder.deployment());
+    auto stored = deployment::read_stored(control::OwnRuntimeDir(server).deployment());
     if (stored) others.push_back(std::move(stored->deployment));
-    if (!stored && server == name && folder.is_running()) {
-      return fail(
-          "cannot tell what {} uses: it is still starting, or runs an older sidecard; try again when it is "
-          "ready, or restart it",
-          name);
-    }
   }
   return others;
 }
@@ -49,9 +43,15 @@ Result<int> prune_server(const PruneOptions& options) {
   deployment::PruneOrder order{.dry_run = options.dry_run};
   order.configured = TRY(configured_deployment(options.server));
   order.others = TRY(other_deployments(order.configured.spec.name));
-  order.server_runs = [folder = control::OwnRuntimeDir(order.configured.spec.name)] {
-    return folder.is_running();
-  };
+  order.server_runs = running_test(order.configured);
+  const std::string& name = order.configured.spec.name;
+  if (order.server_runs() &&
+      std::ranges::none_of(order.others, [&name](const auto& other) { return other.spec.name == name; })) {
+    return fail(
+        "cannot tell what {} uses: it is still starting, or runs as another user or from an older sidecard; "
+        "try again as that user, once it is ready, or after a restart",
+        name);
+  }
   size_t count = 0;
   uint64_t bytes = 0;
   order.found = [&](const deployment::Leftover& leftover) {

@@ -5,7 +5,6 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "control/runtime_dir.h"
 #include "deployment/preparation.h"
 #include "environment/tidier.h"
 #include "host/backend.h"
@@ -33,10 +32,10 @@ std::string warm_summary(const config::ServerSpec& spec, const host::Site& site)
 // takes too before it moves any.
 Result<> change_files(const deployment::Deployment& planned,
                       const std::function<Result<>(const deployment::CacheSwitch&)>& change) {
-  const control::OwnRuntimeDir server(planned.spec.name);
+  const auto server_runs = running_test(planned);
   return host::run_as(planned.site.user, [&]() -> Result<> {
     const auto cache = TRY(deployment::CacheSwitch::open(planned));
-    return server.is_running() ? Result<>() : change(cache);
+    return server_runs() ? Result<>() : change(cache);
   });
 }
 
@@ -89,14 +88,12 @@ Result<int> warm_server(const WarmOptions& options) {
   if (deployment::CacheSwitch::is_under_way(planned))
     TRY(change_files(planned, &deployment::CacheSwitch::undo));
 
-  const control::OwnRuntimeDir server(spec.name);
+  const auto server_runs = running_test(planned);
   int stopped_by = 0;
-  Result<deployment::Prepared> prepared = prepare(*launcher, planned,
-                                                  {.warm = true,
-                                                   .verify = options.verify,
-                                                   .rebuild = options.rebuild,
-                                                   .fills_vacancies = !server.is_running()},
-                                                  stopped_by);
+  Result<deployment::Prepared> prepared = prepare(
+      *launcher, planned,
+      {.warm = true, .verify = options.verify, .rebuild = options.rebuild, .fills_vacancies = !server_runs()},
+      stopped_by);
   if (!prepared && prepared.error().code == ECANCELED) {
     log::info(prepared.error().message);
     return host::Outcome{.signal = stopped_by}.shell_status();
@@ -111,7 +108,7 @@ Result<int> warm_server(const WarmOptions& options) {
     if (!removed) log::warning(removed.error().message);
   }
   log::info(warm_summary(spec, site));
-  if (is_staged && server.is_running()) log::info("what is new takes effect at the next reload or start");
+  if (is_staged && server_runs()) log::info("what is new takes effect at the next reload or start");
   return EXIT_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 #include "deployment/cache_switch.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -13,7 +14,7 @@
 
 namespace sidecard::assets {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, destination, spare)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, digest, source, original, fetched, server)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, digest, source, original, fetched, standing, server)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pick, spare, path, digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Swap, pick, incoming_inode, incoming, outgoing)
 }  // namespace sidecard::assets
@@ -40,6 +41,17 @@ std::string journal_path(const Deployment& deployment) {
                      deployment.spec.name, journal_suffix);
 }
 
+// Root may lock the folder itself without writing to it. Each server that shares it has a byte of its own.
+struct flock claim_of(const Deployment& deployment, short type) {
+  const auto byte =
+      static_cast<off_t>(std::stoull(assets::fingerprint(deployment.spec.name), nullptr, 16) >> 2);
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+Fd open_cache_folder(const Deployment& deployment) {
+  return Fd(open(deployment.site.cache_dir.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
 Result<Journal> read_journal(const std::string& path) {
   const std::string bytes = TRY(read_file(path, size_t{256} << 20));
   Result<Journal> journal =
@@ -62,6 +74,17 @@ Result<> link_back(const Journal& journal) {
 
 Result<CacheSwitch> CacheSwitch::open(const Deployment& deployment) {
   return CacheSwitch(deployment, TRY(assets::lock_versions(deployment.site.cache_dir)));
+}
+
+Fd CacheSwitch::claim(const Deployment& deployment) {
+  Fd folder = open_cache_folder(deployment);
+  struct flock byte = claim_of(deployment, F_RDLCK);
+  return folder && fcntl(folder.get(), F_OFD_SETLK, &byte) == 0 ? std::move(folder) : Fd();
+}
+
+bool CacheSwitch::is_claimed(const Deployment& deployment) {
+  struct flock byte = claim_of(deployment, F_WRLCK);
+  return fcntl(open_cache_folder(deployment).get(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
 bool CacheSwitch::is_under_way(const Deployment& deployment) {

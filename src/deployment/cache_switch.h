@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,8 @@ namespace sidecard::deployment {
 // What a deployment has in the cache folder that is not in place yet.
 struct Staged {
   std::vector<assets::Pick> assets;
-  std::string generation;  // For build_dir to link to, or empty.
+  std::set<std::string> overwriting;  // The names of those whose destination holds something now.
+  std::string generation;             // For build_dir to link to, or empty.
 
   [[nodiscard]] bool empty() const { return assets.empty() && generation.empty(); }
 };
@@ -28,7 +30,12 @@ class CacheSwitch {
   // Takes the lock on the versions.
   static Result<CacheSwitch> open(const Deployment& deployment);
 
-  // These two only read, so anyone may call them.
+  // A supervisor holds this for as long as it runs, so that no command moves its files, whoever runs that. It
+  // is empty while there is no cache folder.
+  static Fd claim(const Deployment& deployment);
+
+  // These only read, so anyone may call them.
+  static bool is_claimed(const Deployment& deployment);
   static bool is_under_way(const Deployment& deployment);
   // The servers with a switch under way in this folder.
   static std::vector<std::string> under_way_in(const std::string& cache_dir);

@@ -1,5 +1,7 @@
 #include "deployment/preparation.h"
 
+#include <unistd.h>
+
 #include "assets/survey.h"
 #include "assets/tokens.h"
 #include "base/log.h"
@@ -104,6 +106,8 @@ Result<> Preparation::take_versions(const std::vector<assets::OrderedAsset>& ord
     result_.deployment.asset_versions[destination] = found->second;
     if (place.spare.empty()) continue;
     result_.staged.assets.push_back({place, asset.path, found->second});
+    if (access(asset.path.c_str(), F_OK) < 0) continue;
+    result_.staged.overwriting.insert(asset.spec.name);
     result_.with_old_versions.push_back(asset);
   }
   return {};

@@ -11,7 +11,6 @@
 #include "assets/sha256.h"
 #include "assets/survey.h"
 #include "base/disk.h"
-#include "base/log.h"
 #include "config/cache_layout.h"
 #include "deployment/cache_switch.h"
 #include "environment/generations.h"
@@ -54,12 +53,21 @@ class Pruner {
   Pruner(const PruneOrder& order, std::string cache)
       : order_(order), cache_(std::move(cache)), ledger_(cache_) {}
 
-  Result<> run() {
+  Result<> prune_assets() {
     TRY(note_uses(order_.configured));
     for (const Deployment& other : order_.others) TRY(note_uses(other));
     TRY(prune_recorded());
-    TRY(prune_hidden(cache_));
-    return prune_environments();
+    return prune_hidden(cache_);
+  }
+
+  // After prune_assets().
+  Result<> prune_environments() {
+    // In a folder that servers may share, only the names that are ours for certain.
+    std::set<std::string> names;
+    if (!order_.configured.spec.build_dir) names = {"pip", "uv", "conda"};
+    if (order_.configured.spec.environment) names.insert(name_of(order_.configured.site.build_dir));
+    for (const std::string& name : names) TRY(prune_generations(name));
+    return {};
   }
 
  private:
@@ -97,11 +105,18 @@ class Pruner {
         TRY(prune_spare(place, record, assets::spare_path(path, place.spare)));
       } else if (path.find("/../") == std::string::npos && !used_.rival(path) &&
                  is_as_fetched(path, record)) {
-        TRY(remove({path, "an asset that no configuration names"}));
-        TRY(forget(place));
+        TRY(prune_asset(place, record, path));
       }
     }
     return {};
+  }
+
+  // A record without a server's name could be anyone's, unless the folder is named after this one.
+  Result<> prune_asset(const assets::Place& place, const Record& record, const std::string& path) {
+    if (record.server.empty() && order_.configured.spec.build_dir)
+      return keep({path, "an asset that may be another server's; delete it by hand if it is not"});
+    TRY(remove({path, "an asset that no configuration names"}));
+    return forget(place);
   }
 
   Result<> prune_spare(const assets::Place& place, const Record& record, const std::string& path) {
@@ -137,20 +152,11 @@ class Pruner {
     return {};
   }
 
-  Result<> prune_environments() {
-    // In a folder that servers may share, only the names that are ours for certain.
-    std::set<std::string> names;
-    if (!order_.configured.spec.build_dir) names = {"pip", "uv", "conda"};
-    if (order_.configured.spec.environment) names.insert(name_of(order_.configured.site.build_dir));
-    for (const std::string& name : names) TRY(prune_generations(name));
-    return {};
-  }
-
   Result<> prune_generations(const std::string& name) {
     const Generations generations(cache_ + "/" + name);
     if (generations.all().empty()) return {};
-    const Fd lock = TRY(
-        wait_for_lock(generations.lock_path(), [] { log::info("waiting for a build of the environment"); }));
+    const Fd lock = TRY(try_lock(generations.lock_path()));
+    if (!lock) return fail("the environment is being built; try again when that is done");
     std::set<std::string> needed;
     for (auto [use, last] = recipes_.equal_range(name); use != last; ++use) {
       needed.insert(generations.linked());
@@ -202,16 +208,21 @@ Result<> prune(const PruneOrder& order) {
   std::error_code missing;
   const std::string cache = fs::canonical(order.configured.site.cache_dir, missing);
   if (missing || !fs::exists(cache + "/" + config::state_folder_name, missing)) return {};
-  const Fd fetching = TRY(assets::lock_fetching(cache, [] { log::info("waiting for a fetch to end"); }));
-  const CacheSwitch versions = TRY(CacheSwitch::open(order.configured));
-  if (!order.dry_run && !order.server_runs()) TRY(versions.undo());
+  // It does not wait, since what it was told is in use could be out of date by then.
+  const Fd fetching = TRY(try_lock(assets::fetch_lock_path(cache)));
+  if (!fetching) return fail("a fetch into {} is under way; try again when it is done", cache);
+  std::optional versions = TRY(CacheSwitch::open(order.configured));
+  if (!order.dry_run && !order.server_runs()) TRY(versions->undo());
   if (const std::vector<std::string> busy = CacheSwitch::under_way_in(cache); !busy.empty()) {
     return fail(
         "{0} is in the middle of a reload; try again when that is done or, if {0} does not run, after "
         "`sidecard warm {0}`",
         busy.front());
   }
-  return Pruner(order, cache).run();
+  Pruner pruner(order, cache);
+  TRY(pruner.prune_assets());
+  versions.reset();  // A reload may be waiting for it.
+  return pruner.prune_environments();
 }
 
 }  // namespace sidecard::deployment

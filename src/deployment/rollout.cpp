@@ -33,6 +33,7 @@ Result<> Rollout::propose() {
 
 void Rollout::prepare(Preparation::Options options, Done done) {
   options.fills_vacancies = !in_force_;
+  if (!claim_) claim_ = CacheSwitch::claim(*candidate_);
   const Step run_jobs = [this, options](const Done& finished) {
     const auto ended = [this, finished](Result<Prepared> prepared) {
       preparation_.reset();
@@ -53,6 +54,7 @@ void Rollout::prepare(Preparation::Options options, Done done) {
 
 void Rollout::adopt(Prepared prepared) {
   Deployment& deployment = prepared.deployment;
+  if (!claim_) claim_ = CacheSwitch::claim(deployment);
   deployment.lease = tidier_.watch(std::move(deployment.lease), deployment.site);
   outgoing_lease_ = tidier_.watch(std::move(prepared.outgoing_lease), deployment.site);
   if (deployment.lease) tidier_.tidy_soon(deployment.site);  // What an earlier run has left.
@@ -94,7 +96,8 @@ void Rollout::commit(std::function<void()> done) {
 void Rollout::abort(std::function<void()> done) {
   enqueue({end_switch()}, logging("cannot put the old files back", nullptr));
   std::vector<Step> steps;
-  if (in_force_) steps.push_back(limit_to(in_force_->spec.memory_max));
+  // During a stop, what the candidate has started may still need the higher one.
+  if (in_force_ && !cancelled_) steps.push_back(limit_to(in_force_->spec.memory_max));
   enqueue(std::move(steps), logging("cannot put the old limit back", [this, done = std::move(done)] {
             if (in_force_) candidate_.reset();
             outgoing_lease_.reset();

@@ -67,6 +67,7 @@ class Rollout {
   Options options_;
   DeploymentPtr in_force_;
   DeploymentPtr candidate_;
+  Fd claim_;
   Staged staged_;
   environment::Lease outgoing_lease_;
   Ending ending_ = Ending::undo;

@@ -18,15 +18,6 @@ auto hosted_keys(const config::ServerSpec& spec) {
                   spec.sessions.parallel_max_concurrency);
 }
 
-// An asset that is only added or removed is no reason to restart.
-bool replaced_an_asset(const Deployment& running, const Definition& wanted) {
-  return std::ranges::any_of(wanted.deployment->spec.assets, [&](const config::AssetSpec& asset) {
-    const auto before = running.asset_versions.find(asset.destination);
-    return before != running.asset_versions.end() && wanted.spec.uses_asset(asset.name) &&
-           before->second != wanted.deployment->asset_versions.at(asset.destination);
-  });
-}
-
 }  // namespace
 
 std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
@@ -52,13 +43,30 @@ std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
   return definitions;
 }
 
-bool needs_restart(const Definition& running, const Definition& wanted) {
+// An asset that is only added or removed is not among them.
+const std::set<std::string>& Comparison::replaced_assets(const DeploymentPtr& running,
+                                                         const Deployment& wanted) {
+  const auto [replaced, is_new] = replaced_.try_emplace(running, overwritten_);
+  if (!is_new) return replaced->second;
+  for (const config::AssetSpec& asset : wanted.spec.assets) {
+    const auto before = running->asset_versions.find(asset.destination);
+    if (before != running->asset_versions.end() &&
+        before->second != wanted.asset_versions.at(asset.destination))
+      replaced->second.insert(asset.name);
+  }
+  return replaced->second;
+}
+
+bool Comparison::needs_restart(const Definition& running, const Definition& wanted) {
   const Deployment& before = *running.deployment;
   const Deployment& after = *wanted.deployment;
   if (launch_keys(running.spec) != launch_keys(wanted.spec) || before.spec.env != after.spec.env) return true;
   if (wanted.is_hosted()) return hosted_keys(before.spec) != hosted_keys(after.spec);
-  return (wanted.spec.use_env_python && before.environment != after.environment) ||
-         replaced_an_asset(before, wanted);
+  if (wanted.spec.use_env_python && before.environment != after.environment) return true;
+  const std::set<std::string>& replaced = replaced_assets(running.deployment, after);
+  if (!wanted.spec.assets) return !replaced.empty();
+  return std::ranges::any_of(*wanted.spec.assets,
+                             [&replaced](const std::string& name) { return replaced.contains(name); });
 }
 
 }  // namespace sidecard::lifecycle

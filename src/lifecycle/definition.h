@@ -1,6 +1,8 @@
 #pragma once
 
-#include <memory>
+#include <map>
+#include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,7 +25,21 @@ struct Definition {
 // The sidecars in the order of the file, then the hosted server.
 std::vector<Definition> definitions_of(const DeploymentPtr& deployment);
 
-// Whether a process that was started from `running` cannot stand for `wanted`.
-bool needs_restart(const Definition& running, const Definition& wanted);
+// Compares definitions with those of one deployment. Its assets are compared once with each other
+// deployment's.
+class Comparison {
+ public:
+  // `overwritten` names assets that take the place of a file which is no version of them that we know.
+  explicit Comparison(std::set<std::string> overwritten = {}) : overwritten_(std::move(overwritten)) {}
+
+  // Whether a process that was started from `running` cannot stand for `wanted`.
+  bool needs_restart(const Definition& running, const Definition& wanted);
+
+ private:
+  const std::set<std::string>& replaced_assets(const DeploymentPtr& running, const Deployment& wanted);
+
+  std::set<std::string> overwritten_;
+  std::map<DeploymentPtr, std::set<std::string>> replaced_;
+};
 
 }  // namespace sidecard::lifecycle

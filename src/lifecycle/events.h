@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -67,6 +68,7 @@ struct Operate {
 struct Reload {
   DeploymentPtr candidate;
   DeploymentPtr in_force;
+  std::set<std::string> overwritten_assets;  // By name. Their destinations hold other content now.
 };
 // Answers each SwitchFiles and each Revert, in their order.
 struct FilesSwitched {

@@ -95,8 +95,8 @@ class Machine {
   void on(const event::Reload& reload);
   void on(const event::FilesSwitched& switched);
   void on(const event::Verdict& verdict);
-  std::vector<std::string> define_services(const DeploymentPtr& deployment);
-  const char* redefine(Service& service, Definition definition);
+  std::vector<std::string> define_services(const DeploymentPtr& deployment, Comparison comparison);
+  const char* redefine(Service& service, Definition definition, Comparison& comparison);
   [[nodiscard]] bool is_on_trial(const Service& service) const;
   [[nodiscard]] bool holds_starts() const { return reload_ && reload_->switches_under_way > 0; }
   bool fail_trial(const Problem& problem);

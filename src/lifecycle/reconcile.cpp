@@ -132,15 +132,14 @@ bool Machine::may_start(const Service& service) const {
   if (!std::ranges::all_of(service.dependencies,
                            [this](size_t index) { return services_[index].is_current(); }))
     return false;
-  if (!service.definition.is_hosted() && !reload_) return true;
-  return std::ranges::none_of(services_, [&](const Service& other) {
-    if (&other == &service) return false;
-    if (other.goal == Goal::removed)
-      return !other.runs.empty() && other.spec().endpoint == service.spec().endpoint;
-    // Once the server is up, a sidecar that is down does not keep the hosted server from coming back.
-    const bool comes_first =
-        is_on_trial(other) || (phase_ == Phase::starting && !other.definition.is_on_demand());
-    return service.definition.is_hosted() && comes_first && other.is_wanted() && !other.is_current();
+  // Those that a reload removes come last.
+  for (auto other = services_.rbegin(); other->goal == Goal::removed; ++other) {
+    if (!other->runs.empty() && other->spec().endpoint == service.spec().endpoint) return false;
+  }
+  // Once the server is up, a sidecar that is down does not keep the hosted server from coming back.
+  return !service.definition.is_hosted() || std::ranges::none_of(services_, [&](const Service& other) {
+    return &other != &service && other.is_wanted() && !other.is_current() &&
+           (is_on_trial(other) || (phase_ == Phase::starting && !other.definition.is_on_demand()));
   });
 }
 

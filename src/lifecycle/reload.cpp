@@ -9,7 +9,7 @@ namespace sidecard::lifecycle {
 void Machine::on(const event::Reload& reload) {
   reload_ = {.in_force = reload.in_force, .last_earlier_run = last_run_};
   if (phase_ != Phase::running) return abandon_reload();
-  reload_->outcome.changes = define_services(reload.candidate);
+  reload_->outcome.changes = define_services(reload.candidate, Comparison(reload.overwritten_assets));
   ++reload_->switches_under_way;
   effects_.emplace_back(effect::SwitchFiles{});
 }
@@ -21,7 +21,7 @@ std::vector<std::string> Machine::preview(const event::Reload& reload) const {
 }
 
 // Returns the changes, in words. A service that is removed stays until the reload ends.
-std::vector<std::string> Machine::define_services(const DeploymentPtr& deployment) {
+std::vector<std::string> Machine::define_services(const DeploymentPtr& deployment, Comparison comparison) {
   std::vector<std::string> changes;
   std::vector<Service> previous = std::exchange(services_, {});
   std::vector<bool> stays(previous.size());
@@ -30,7 +30,8 @@ std::vector<std::string> Machine::define_services(const DeploymentPtr& deploymen
     const char* change = "added";
     if (const auto old = index_.find(name); old != index_.end()) {
       stays[old->second] = true;
-      change = redefine(services_.emplace_back(std::move(previous[old->second])), std::move(definition));
+      change = redefine(services_.emplace_back(std::move(previous[old->second])), std::move(definition),
+                        comparison);
     } else {
       services_.emplace_back(std::move(definition));
       reload_->on_trial.insert(name);
@@ -48,10 +49,10 @@ std::vector<std::string> Machine::define_services(const DeploymentPtr& deploymen
 }
 
 // Returns the word for what becomes of it, or null if nothing does.
-const char* Machine::redefine(Service& service, Definition definition) {
+const char* Machine::redefine(Service& service, Definition definition, Comparison& comparison) {
   if (definition.is_hosted() && options_.pins_hosted) return nullptr;
   const bool was_wanted = service.is_wanted();
-  const bool is_another = needs_restart(service.definition, definition);
+  const bool is_another = comparison.needs_restart(service.definition, definition);
   const bool differs = is_another || service.spec() != definition.spec;
   service.definition = std::move(definition);
   if (service.goal == Goal::removed) service.goal = reload_->former_goals.at(service.name());
@@ -60,7 +61,7 @@ const char* Machine::redefine(Service& service, Definition definition) {
   bool restarts = is_another;
   for (Run& run : service.runs) {
     if (run.fate == Run::Fate::dismissed) continue;
-    if (run.id > reload_->last_earlier_run || needs_restart(run.definition, service.definition) ||
+    if (run.id > reload_->last_earlier_run || comparison.needs_restart(run.definition, service.definition) ||
         (is_another && reload_->stage != PendingReload::Stage::reverting)) {
       run.fate = Run::Fate::obsolete;
       restarts = true;
@@ -113,8 +114,8 @@ bool Machine::revert_if_rejected() {
   effects_.emplace_back(effect::Revert{*std::exchange(reload_->rejection, std::nullopt)});
   ++reload_->switches_under_way;
   reload_->stage = PendingReload::Stage::reverting;
-  reload_->on_trial.clear();
-  define_services(reload_->in_force);
+  define_services(reload_->in_force, Comparison());
+  std::erase_if(reload_->on_trial, [this](const std::string& name) { return !find(name)->is_enabled(); });
   return true;
 }
 
@@ -130,7 +131,7 @@ std::vector<const Service*> Machine::awaited_by_reload() const {
   for (const Service& service : services_) {
     if (service.goal == Goal::removed
             ? !service.runs.empty()
-            : is_on_trial(service) && service.is_wanted() && !service.is_current()) {
+            : service.is_wanted() && !service.is_current() && is_on_trial(service)) {
       awaited.push_back(&service);
     }
   }

@@ -46,7 +46,8 @@ Result<> Supervisor::open_ports(const config::ServerSpec& spec) {
 // After a commit or an abort, all that depends on the deployment goes by the one in force.
 void Supervisor::follow_deployment() {
   resources_.control->set_access_group(rollout_.in_force()->site.access_group);
-  doors_.close_all_but(spec());
+  // A stop leaves the sidecars of a rejected candidate to end with all the others.
+  if (machine_.phase() == lifecycle::Phase::running) doors_.close_all_but(spec());
   std::erase_if(metrics_, [this](const auto& entry) { return entry.first != spec().metrics_port; });
   for (auto& [run, instance] : fleet_.all()) instance.reschedule_probes();
   if (machine_.phase() == lifecycle::Phase::running) sessions_->admit(rollout_.in_force());

@@ -65,7 +65,7 @@ void Reloads::prepared(const Result<>& result) {
 }
 
 lifecycle::event::Reload Reloads::reload_event() const {
-  return {parts_.rollout.candidate(), parts_.rollout.in_force()};
+  return {parts_.rollout.candidate(), parts_.rollout.in_force(), parts_.rollout.staged().overwriting};
 }
 
 deployment::Rollout::Done Reloads::files_switched() const {

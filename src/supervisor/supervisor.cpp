@@ -69,6 +69,7 @@ void Supervisor::post(lifecycle::Event event) {
 }
 
 void Supervisor::drain() {
+  bool has_loaded = false;
   while (!events_.empty()) {
     const lifecycle::Event next = std::move(events_.front());
     events_.pop_front();
@@ -78,13 +79,14 @@ void Supervisor::drain() {
         std::holds_alternative<event::RoomMeasured>(next))
       step(doors_.traffic());
     is_traffic ? fleet_.weigh_soon() : step(next);
+    has_loaded = has_loaded || std::holds_alternative<event::Ready>(next);
     if (const auto* ended = std::get_if<event::Ended>(&next)) fleet_.forget(ended->run);
   }
   draining_ = false;
   const auto deadline = machine_.deadline();
   deadline ? deadline_.fire_at(*deadline) : deadline_.cancel();
   status_line_.update();
-  discard_old_versions();
+  if (has_loaded) discard_old_versions();
 }
 
 void Supervisor::step(const lifecycle::Event& event) {

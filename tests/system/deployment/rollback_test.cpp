@@ -25,6 +25,27 @@ TEST_F(Rollback, WeightsThatDoNotLoadGiveWayToTheOldOnes) {
   }
 }
 
+TEST_F(Rollback, AnAssetThatIsAddedOverAFileInUseIsTriedLikeAnyOther) {
+  const Server server("added", model());
+  write_file(scratch("source"), "bad");
+  sh("install -d -o sidecard /var/lib/sidecard/added && runuser -u sidecard -- mkdir -p " + cache_of(server));
+  write_file(cache_of(server) + "/weights", "by hand");
+  server.start();
+  EXPECT_FALSE(reload(server, asset_table("weights", scratch("source")) + model()).ok());
+  EXPECT_EQ(in_place(server, "weights") + loaded(), "by handby hand");
+}
+
+TEST_F(Rollback, AnOldVersionThatFailsAnotherTrialIsStillKept) {
+  const Server server("again", asset("weights", "one") + model(on_demand));
+  server.start();
+  ASSERT_TRUE(succeeded(reload(server, asset("weights", "two") + model(on_demand))));
+  EXPECT_FALSE(reload(server, asset("weights", "one") + model(on_demand) +
+                                  fake_sidecar_table("x", free_port(), {"--exit", "1"}))
+                   .ok());
+  ASSERT_TRUE(succeeded(server.sidecard("prune")));
+  EXPECT_EQ(spares(server), "one");
+}
+
 TEST_F(Rollback, AStartThatFailsLeavesTheOldFiles) {
   const Server server("restarted", environment("1") + asset("weights", "good") + model());
   server.start();
@@ -78,12 +99,14 @@ TEST_F(Rollback, SessionsAndStatusGoByWhatIsInForce) {
 TEST_F(Rollback, AStopDuringTheTrialPutsTheFilesBack) {
   const Server server("stopped", asset("weights", "one") + model());
   server.start();
-  server.configure(asset("weights", "two") + model() +
+  server.configure(asset("weights", "two") + model() + fake_sidecar_table("relayed", free_port()) + overlap +
                    fake_sidecar_table("slow", free_port(), {"--load", "600"}));
   Process reloading("sidecard reload stopped");
   ASSERT_TRUE(reloading.prints("waiting for slow to load"));
   ASSERT_EQ(in_place(server, "weights"), "two");
+  ASSERT_TRUE(server.reaches("relayed", "ready"));
   server.stop();
+  EXPECT_EQ(server.property("Result"), "success");
   EXPECT_TRUE(failed_with(reloading.wait(), "the server is stopping"));
   EXPECT_EQ(in_place(server, "weights"), "one");
 }

@@ -46,6 +46,17 @@ TEST_F(Operators, WarmBesideARunningServerOnlyPrepares) {
   EXPECT_EQ(file_text(scratch("builds")), "xx");
 }
 
+TEST_F(Operators, AnotherUserSeesTooThatTheServerRuns) {
+  const std::string place = fmt::format("build_dir = '{}'", scratch("cache/env"));
+  const Server server("foreign", place + asset("weights", "one"));
+  server.start();
+  server.configure(place + asset("weights", "two"));
+  const std::string as_user = "cd / && runuser -u sidecard -- sidecard ";
+  EXPECT_TRUE(succeeded(run(as_user + "warm foreign --no-systemd")));
+  EXPECT_EQ(file_text(scratch("cache/weights")), "one");
+  EXPECT_TRUE(failed_with(run(as_user + "prune foreign"), "runs as another user"));
+}
+
 TEST_F(Operators, RebuildMakesANewEnvironmentFromTheSameRecipe) {
   const Server server("rebuilt", environment("1"));
   const auto generation = [&] { return sh("readlink " + cache_of(server) + "/uv"); };
@@ -95,6 +106,7 @@ TEST_F(Operators, PruneSparesTheOtherServersInACacheFolder) {
   const Server second("second", shared("b") + asset("b.bin", "x") + asset("both", "x"));
   write_file(scratch("third.toml"), "user = 'sidecard'\n" + shared("c") + asset("c.bin", "x"));
   sh("sidecard warm first && sidecard warm second && sidecard warm " + scratch("third.toml"));
+  sh(fmt::format("sed -i 's/,for=third//' {}", scratch("cache/.sidecard/.assets")));  // As 0.2.0 wrote it.
   first.configure(shared("a") + asset("a.bin", "x"));
   ASSERT_TRUE(succeeded(first.sidecard("prune")));
   EXPECT_EQ(sh("ls " + scratch("cache") + " | xargs"), "a.bin b.bin both c.bin");
