@@ -115,7 +115,7 @@ def main() -> None:
         "a sidecar, fresh kernels": measure("demo-fresh", ["routes", "analysis"]),
         "a sidecar, forked kernels": measure("demo-forked", []),
     }
-    print(f"\n{SESSIONS} sessions, whose tools import NumPy, pandas, scikit-learn and matplotlib")
+    print(f"\n{SESSIONS} sessions, whose tools import NumPy, pandas and matplotlib")
     print(f"{'':<26}{'first result':>14}{'all processes':>16}")
     for name, (wait, memory) in cases.items():
         print(f"{name:<26}{wait:>11.0f} ms{memory:>12.0f} MiB")

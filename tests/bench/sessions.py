@@ -17,11 +17,10 @@ MANY = 200
 GIBIBYTE_CODE = "line = 'x' * (2**16 - 1)\nfor _ in range(2**14): print(line)"
 ENVIRONMENT = CONDA_BIN.parents[1] / "notebook3.12"
 PYTHON = str(ENVIRONMENT / "bin/python")
-EXAMPLE = Path(__file__).parents[2] / "examples/retro"
+FOLDER = Path(__file__).parent
 CROWD = 30
 # Both kinds of kernel run this. Its tool imports NumPy, pandas, scikit-learn and matplotlib.
-REAL_CODE = """from retro_tools.analysis import rank_routes
-print(rank_routes({"routes": [{"score": 1}, {"score": 3}]}).relative.tolist())"""
+REAL_CODE = "from toolslib import rank; print(rank([1, 3]))"
 IDLE_S = 5
 
 
@@ -65,7 +64,7 @@ class Ipykernel:
     def __init__(self) -> None:
         from jupyter_client.manager import start_new_kernel
 
-        self.manager, self.client = start_new_kernel(cwd=EXAMPLE, stderr=subprocess.DEVNULL)
+        self.manager, self.client = start_new_kernel(cwd=FOLDER, stderr=subprocess.DEVNULL)
 
     def execute(self, code: str) -> str:
         kept = ""
@@ -179,7 +178,7 @@ def crowd_mib(kind: Kind) -> float:
 
 
 def with_real_imports(environment: str) -> None:
-    keys = f'tools = ["retro_tools.analysis"]\nenv.PYTHONPATH = "{EXAMPLE}"\n'
+    keys = f'tools = ["toolslib"]\nenv.PYTHONPATH = "{FOLDER}"\n'
     with supervisor("bench", environment + keys):
         report("Time to the first result, with real imports", "ms", side_by_side(real_first_result_ms, 15))
         ours = crowd_mib(Sidecard)

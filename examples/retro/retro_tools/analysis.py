@@ -5,13 +5,12 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import minmax_scale
 
 
 def rank_routes(*predictions: dict[str, Any]) -> Any:
     """A DataFrame of the routes that predict_routes() gave, best first."""
     table = pd.DataFrame([route for prediction in predictions for route in prediction["routes"]])
-    table["relative"] = np.round(minmax_scale(table["score"]), 2)
+    table["relative"] = np.round(table["score"] / table["score"].max(), 2)
     return table.sort_values("score", ascending=False, ignore_index=True)
 
 
