@@ -171,3 +171,4 @@ def main() -> None:
     become_kernel(Template().serve())
     forked.renew()
     kernel.main()
+    forked.leave()
