@@ -17,6 +17,10 @@ std::string slice_name(std::string_view server) {
   return unit_prefix(server) + ".slice";
 }
 
+std::string session_slice_name(std::string_view server) {
+  return unit_prefix(server) + "-sessions.slice";
+}
+
 std::string sidecar_scope_name(std::string_view server, std::string_view sidecar, bool second) {
   return fmt::format("{}-{}{}.scope", unit_prefix(server), sidecar, second ? ":2" : "");
 }

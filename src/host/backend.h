@@ -47,6 +47,8 @@ class Backend {
   // that the limit in force is ours and not an administrator's.
   virtual void limit_server(std::optional<config::Amount> memory_max, const std::string& marker,
                             std::function<void(Result<>)> done) = 0;
+  // Limits the sessions to what the sidecars leave. Call it when one has loaded or ended.
+  virtual void share_memory() = 0;
   virtual void describe_server(const std::string& description) = 0;
   [[nodiscard]] virtual Meter server_meter() const = 0;
 

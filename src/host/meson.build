@@ -20,6 +20,7 @@ sources = files(
   'scope.cpp',
   'scope_properties.cpp',
   'service_manager.cpp',
+  'session_slice.cpp',
   'site.cpp',
   'sockets.cpp',
   'systemd_backend.cpp',

@@ -147,6 +147,7 @@ class PlainBackend final : public Backend {
     defer([done = std::move(done), result = check({.memory_max = memory_max})] { done(result); });
   }
 
+  void share_memory() override {}
   void describe_server(const std::string& /*description*/) override {}
   [[nodiscard]] Meter server_meter() const override { return {}; }
   [[nodiscard]] Duration outage() const override { return {}; }

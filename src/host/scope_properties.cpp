@@ -31,9 +31,6 @@ void add_loopback_only(std::vector<Property>& properties) {
       {"IPAddressAllow", Prefixes{{AF_INET, {127, 0, 0, 0}, 8}, {AF_INET6, loopback_ipv6, 128}}});
 }
 
-// Against the 100 of a sidecar. With less, a model that keeps every CPU busy would starve its callers.
-constexpr uint64_t yielding_weight = 5;
-
 }  // namespace
 
 std::vector<LimitSetting> limit_settings(const config::Limits& limits) {
@@ -89,10 +86,8 @@ std::vector<Property> scope_properties(pid_t pid, const Launch& launch, const st
     for (auto& setting : limit_settings(*limits)) properties.push_back(std::move(setting.property));
   }
   if (launch.limits.loopback_only) add_loopback_only(properties);
-  if (launch.yields) {
-    properties.push_back({"CPUWeight", yielding_weight});
-    properties.push_back({"IOWeight", yielding_weight});
-  }
+  // With a weight of its own, a session cannot crowd the others out by its number of processes.
+  if (launch.yields) properties.push_back({"CPUWeight", uint64_t{100}});
   return properties;
 }
 

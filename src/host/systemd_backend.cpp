@@ -15,6 +15,7 @@
 #include "host/network_filter.h"
 #include "host/scope.h"
 #include "host/scope_properties.h"
+#include "host/session_slice.h"
 
 namespace sidecard::host {
 namespace {
@@ -77,13 +78,14 @@ class SystemdBackend final : public Backend {
   [[nodiscard]] bool has_units() const override { return true; }
 
   std::unique_ptr<Group> enclose(pid_t pid, const Launch& launch, Group::Events events) override {
+    if (launch.yields) sessions_.admit(server_meter(), limit_);
     Scope::Options options{launch.unit,
-                           scope_properties(pid, launch, slice_, owner_),
+                           scope_properties(pid, launch, launch.yields ? sessions_.unit() : slice_, owner_),
                            {},
                            launch.survives_oom,
                            launch.limits.loopback_only};
     for (const auto& setting : limit_settings(launch.limits)) options.limit_files.push_back(setting.file);
-    if (limited_) options.limit_files.emplace_back("../memory.max");
+    if (limit_) options.limit_files.emplace_back("../memory.max");
     return std::make_unique<Scope>(manager_, pid, std::move(options), std::move(events));
   }
 
@@ -108,12 +110,17 @@ class SystemdBackend final : public Backend {
   void limit_server(std::optional<config::Amount> memory_max, const std::string& marker,
                     std::function<void(Result<>)> done) override {
     marker_ = marker;
-    limited_ = memory_max.has_value();
+    limit_ = memory_max ? std::optional(to_bytes(*memory_max)) : std::nullopt;
     // Writing "no limit" would override one that an administrator has set.
-    Result<> marked = limited_ ? replace_file(marker, "", 0644, Durability::cached) : Result<>();
+    Result<> marked = limit_ ? replace_file(marker, "", 0644, Durability::cached) : Result<>();
     if (!marked || !limit_is_ours()) return defer([done = std::move(done), marked] { done(marked); });
-    set_slice_limit(memory_max ? to_bytes(*memory_max) : UINT64_MAX, std::move(done));
+    set_slice_limit(limit_.value_or(UINT64_MAX), [this, done = std::move(done)](Result<> limited) {
+      share_memory();
+      done(std::move(limited));
+    });
   }
+
+  void share_memory() override { sessions_.follow(limit_); }
 
   void describe_server(const std::string& description) override {
     for (const auto& unit : {slice_, owner_}) {
@@ -132,11 +139,14 @@ class SystemdBackend final : public Backend {
   [[nodiscard]] Duration outage() const override { return manager_.outage(); }
 
   void close(std::function<void()> done) override {
-    if (described_) remove_slice_drop_in("Description");
+    if (described_) remove_drop_in(slice_, "Description");
+    for (const char* property : SessionSlice::properties) {
+      if (sessions_.was_used()) remove_drop_in(sessions_.unit(), property);
+    }
     if (!limit_is_ours()) return defer(std::move(done));
     set_slice_limit(UINT64_MAX, [this, done = std::move(done)](const Result<>& reset) {
       if (reset) {
-        remove_slice_drop_in("MemoryMax");
+        remove_drop_in(slice_, "MemoryMax");
         unlink(marker_.c_str());
       }
       done();
@@ -191,8 +201,8 @@ class SystemdBackend final : public Backend {
   }
 
   // RevertUnitFiles would take an administrator's drop-ins along.
-  void remove_slice_drop_in(const char* property) const {
-    const std::filesystem::path file = drop_in(slice_, property);
+  void remove_drop_in(const std::string& unit, const char* property) const {
+    const std::filesystem::path file = drop_in(unit, property);
     unlink(file.c_str());
     rmdir(file.parent_path().c_str());
   }
@@ -201,10 +211,11 @@ class SystemdBackend final : public Backend {
   std::string slice_;
   std::string owner_;
   ServiceManager manager_;
+  SessionSlice sessions_{manager_, config::session_slice_name(server_)};
   std::string manager_cgroup_;
   std::string marker_;
   bool owner_accepted_ = false;
-  bool limited_ = false;
+  std::optional<uint64_t> limit_;
   bool described_ = false;
   bool said_waiting_ = false;
 };

@@ -70,6 +70,7 @@ void Supervisor::post(lifecycle::Event event) {
 
 void Supervisor::drain() {
   bool has_loaded = false;
+  bool has_ended = false;
   while (!events_.empty()) {
     const lifecycle::Event next = std::move(events_.front());
     events_.pop_front();
@@ -80,12 +81,16 @@ void Supervisor::drain() {
       step(doors_.traffic());
     is_traffic ? fleet_.weigh_soon() : step(next);
     has_loaded = has_loaded || std::holds_alternative<event::Ready>(next);
-    if (const auto* ended = std::get_if<event::Ended>(&next)) fleet_.forget(ended->run);
+    if (const auto* ended = std::get_if<event::Ended>(&next)) {
+      fleet_.forget(ended->run);
+      has_ended = true;
+    }
   }
   draining_ = false;
   const auto deadline = machine_.deadline();
   deadline ? deadline_.fire_at(*deadline) : deadline_.cancel();
   status_line_.update();
+  if (has_loaded || has_ended) backend_.share_memory();
   if (has_loaded) discard_old_versions();
 }
 

@@ -19,7 +19,8 @@ TEST_F(Exec, RunsInItsOwnScopeAsTheSessionUser) {
     kill -0 "$(curl -s "$MODEL_URL/pid")" || echo cannot signal)sh"));
 
   EXPECT_EQ(outcome.out, fmt::format("sidecard-session\n"
-                                     "0::/sidecard.slice/sidecard-lab.slice/sidecard-lab:session-1.scope\n"
+                                     "0::/sidecard.slice/sidecard-lab.slice/sidecard-lab-sessions.slice/"
+                                     "sidecard-lab:session-1.scope\n"
                                      "1000\nown home\nsecret= url={}\ncannot write\ncannot signal\n",
                                      local_url(port_)))
       << outcome;

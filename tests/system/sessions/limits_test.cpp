@@ -22,8 +22,9 @@ TEST_F(SessionLimits, OneThatIsSetAndCannotBeEnforcedFailsTheStart) {
 
 TEST_F(SessionLimitsVm, ByDefaultSessionsYieldAndTheirTasksAreBounded) {
   start();
-  EXPECT_EQ(sh(session(own_cgroup + "cat pids.max cpu.weight ../*-model.scope/cpu.weight io.weight")),
-            "4096\n5\n100\ndefault 5");
+  EXPECT_EQ(
+      sh(session(own_cgroup + "cat pids.max ../cpu.weight ../../*-model.scope/cpu.weight ../io.weight")),
+      "4096\n20\n100\ndefault 20");
 }
 
 TEST_F(SessionLimitsVm, TheKeysBindForkedKernelsToo) {

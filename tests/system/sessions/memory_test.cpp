@@ -37,5 +37,21 @@ TEST_F(SessionMemoryVm, AtTheServersLimitASessionGoesBeforeALargerSidecar) {
   EXPECT_EQ(server().state(), "ready");
 }
 
+TEST_F(SessionMemoryVm, SessionsDoNotPushMappedWeightsOut) {
+  const std::string weights = "/var/lib/mapped-weights";
+  sh("dd if=/dev/urandom of=" + weights + " bs=1M count=120 oflag=direct status=none");
+  start("memory_max = '200M'", {"--map", weights});
+  const std::string resident = fmt::format(
+      "awk '/^Rss:/ && found {{ print $2; exit }} /mapped-weights/ {{ found = 1 }}' /proc/{}/smaps",
+      server().sidecar("model").pid);
+  ASSERT_EQ(sh(resident), "122880");
+
+  EXPECT_TRUE(succeeded(run(session("head -c 300M /dev/zero >file && cat file >/dev/null && rm file"))));
+  EXPECT_THAT(field(eval(devour), "error"), HasSubstr("out of memory"));
+
+  EXPECT_EQ(sh(resident), "122880");
+  sh("rm " + weights);
+}
+
 }  // namespace
 }  // namespace sidecard::test
