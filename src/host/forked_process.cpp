@@ -76,6 +76,7 @@ ForkedProcess::ForkedProcess(Fork fork, const Launch& launch, Events events)
   }
   if (launch.sandbox) {
     order["uid"] = launch.sandbox->inner_uid;
+    order["keyctl"] = SYS_keyctl;  // The C library has no function for it.
     for (const Fd& each : launch.sandbox->namespaces) keep(each.get());
   }
   order_ = to_text(order);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/keyctl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -51,6 +52,9 @@ Result<> enter_sandbox(const Launch& launch, int first) {
   // The capabilities that came with a user namespace end at the exec.
   if (setuid(launch.sandbox->inner_uid) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
     return fail_errno("cannot switch to the user {}", account.name);
+  // Otherwise it shares ours. Where the call is filtered out, the session cannot use keys either.
+  if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS && errno != EPERM)
+    return fail_errno("cannot take a keyring of its own");
   return {};
 }
 

@@ -44,8 +44,8 @@ std::unique_ptr<Child> Launcher::enclose(const Launch& launch, Child::Events eve
   if (backend_->has_units())
     return std::make_unique<EnclosedChild>(*backend_, server_, launch, std::move(events), std::move(fork));
   Launch marked = launch;
-  // Two copies of a sidecar may run at once, so its name is not enough.
-  marked.env[group_variable] = fmt::format("{}#{}", launch.unit, ++spawned_);
+  // Always of one length, so that a forked kernel can write its own over its template's.
+  marked.env[group_variable] = fmt::format("{:016x}", ++spawned_);
   return std::make_unique<EnclosedChild>(*backend_, server_, marked, std::move(events), std::move(fork));
 }
 

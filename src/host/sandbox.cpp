@@ -92,6 +92,21 @@ Result<> start_builder(const SandboxPlan& plan, const std::function<void(const S
 
 }  // namespace
 
+void release_in_helper(std::shared_ptr<const Sandbox> sandbox) {
+  const Result<SocketPair> ends = make_socket_pair(SOCK_SEQPACKET);
+  if (!ends) return;
+  // On their way through the socket, the namespaces stay alive with no descriptor of ours.
+  send_with_descriptors(ends->ours.get(), "!", numbers_of(sandbox->namespaces));
+  sandbox.reset();
+  const auto take_and_close = [] {
+    std::array<char, 1> byte{};
+    std::vector<Fd> namespaces;
+    receive_with_descriptors(helper_descriptor, byte, namespaces);
+    return std::string();
+  };
+  run_in_helper(take_and_close, [](const auto&) {}, ends->theirs.get());
+}
+
 void build_sandbox(const SandboxPlan& plan, std::function<void(const SandboxResult&)> done) {
   if (const Result<> started = start_builder(plan, done); !started)
     defer([done = std::move(done), error = started.error()] { done(Failed(error)); });

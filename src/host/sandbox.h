@@ -33,6 +33,9 @@ struct Sandbox {
 
 using SandboxResult = Result<std::shared_ptr<const Sandbox>>;
 
+// For its last holder. Freeing large temporary folders takes seconds, which a helper then spends.
+void release_in_helper(std::shared_ptr<const Sandbox> sandbox);
+
 // Needs root. Calls back from the loop.
 void build_sandbox(const SandboxPlan& plan, std::function<void(const SandboxResult&)> done);
 

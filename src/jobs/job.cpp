@@ -1,6 +1,5 @@
 #include "jobs/job.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,20 +9,12 @@
 #include "base/text.h"
 #include "config/unit_names.h"
 #include "host/child_variables.h"
+#include "host/descriptor_passing.h"
 
 namespace sidecard::jobs {
 namespace {
 
 constexpr size_t report_limit = size_t{64} << 20;
-
-// A file in memory takes an order of any size without blocking.
-Result<Fd> hold_in_memory(std::string_view order) {
-  Fd file(memfd_create("order", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), order) || lseek(file.get(), 0, SEEK_SET) < 0) {
-    return fail_errno("cannot hand a job its order");
-  }
-  return file;
-}
 
 // pip, uv and conda exit with the same status for a wrong requirement as for a network that is not up yet.
 bool blames_network(std::string_view output) {
@@ -59,7 +50,7 @@ host::Launch job_launch(const Kind& kind, const config::ServerSpec& spec, const 
 
 Result<std::unique_ptr<Job>> Job::start(host::Launcher& launcher, host::Launch launch, std::string_view order,
                                         Events events) {
-  const Fd order_file = TRY(hold_in_memory(order));
+  const Fd order_file = TRY(host::make_memory_file(order));
   Pipe pipe = TRY(make_pipe());
   launch.descriptors = {{order_descriptor, order_file.get()}, {report_descriptor, pipe.write.get()}};
   auto job = std::make_unique<Job>(std::move(pipe.read), launch.label, std::move(events));

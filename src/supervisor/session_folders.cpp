@@ -40,22 +40,25 @@ Result<> make_folder(const std::string& path, mode_t mode, uid_t owner, gid_t gr
   return {};
 }
 
-std::vector<std::string> names_in(const std::string& folder, size_t most = SIZE_MAX) {
+std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
   std::error_code unreadable;
-  for (std::filesystem::directory_iterator entry(folder, unreadable), end;
-       entry != end && names.size() < most; entry.increment(unreadable)) {
+  for (std::filesystem::directory_iterator entry(folder, unreadable), end; entry != end;
+       entry.increment(unreadable)) {
     names.push_back(entry->path().filename());
   }
   return names;
 }
 
+// In doubt, it is.
 bool is_worth_keeping(const std::string& folder) {
   constexpr size_t most_to_look_at = 1000;  // The loop waits meanwhile.
-  const std::vector<std::string> names = names_in(folder, most_to_look_at);
-  const bool is_closed_to_us = access(folder.c_str(), R_OK) < 0 && errno == EACCES;
-  return is_closed_to_us || names.size() == most_to_look_at ||
-         std::ranges::any_of(names, [](const std::string& name) { return !name.starts_with('.'); });
+  std::error_code error;
+  size_t seen = 0;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (++seen == most_to_look_at || !name_of(entry->path()).starts_with('.')) return true;
+  }
+  return error && error != std::errc::no_such_file_or_directory;
 }
 
 // By the change time, which a session cannot set.
@@ -133,6 +136,7 @@ Result<SessionFolder> SessionFolders::open(const std::string& id) {
   }
   mark_as_used(folder.path);
   open_.insert(id);
+  if (id != template_id && !next_stamp_.armed()) stamp_later();
   return folder;
 }
 
@@ -189,7 +193,18 @@ void SessionFolders::remove_next() {
   }));
 }
 
+// After a crash, nothing else tells that a folder was still in use.
+void SessionFolders::stamp_open_folders() {
+  for (const std::string& id : open_) mark_as_used(path_of(id));
+  if (open_.size() > open_.count(template_id)) stamp_later();
+}
+
+void SessionFolders::stamp_later() {
+  next_stamp_.fire_in(std::clamp<Duration>(keep_ / 10, 100ms, 1h));
+}
+
 void SessionFolders::keep_for(Duration period) {
+  if (next_stamp_.armed()) next_stamp_.fire_in(0s);
   if (std::exchange(keep_, period) != period && access(parent_.c_str(), F_OK) == 0) sweep();
 }
 

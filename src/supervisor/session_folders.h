@@ -49,6 +49,8 @@ class SessionFolders {
   [[nodiscard]] std::string path_of(const std::string& id) const { return parent_ + "/" + id; }
   [[nodiscard]] std::string registry() const { return root_ + "/.identities"; }
   [[nodiscard]] Result<> create_parent() const;
+  void stamp_open_folders();
+  void stamp_later();
   void sweep();
   void expire(const std::string& id);
   void doom(std::string path);
@@ -64,6 +66,7 @@ class SessionFolders {
   Duration keep_{};
   std::deque<std::string> doomed_;  // The first is being removed.
   Timer next_sweep_{[this] { sweep(); }};
+  Timer next_stamp_{[this] { stamp_open_folders(); }};
   Lifetime lifetime_;
 };
 

@@ -27,8 +27,17 @@ SessionProcess::SessionProcess(uint64_t number, Session& session, ProcessRequest
   }
 }
 
+SessionProcess::~SessionProcess() {
+  session_.processes.erase(this);
+  if (sandbox_.use_count() == 1) host::release_in_helper(std::move(sandbox_));
+}
+
 void SessionProcess::start_in(const host::SandboxResult& sandbox) {
-  if (!sandbox) return give_up("cannot isolate the session: " + sandbox.error().message);
+  if (!sandbox)
+    return give_up(fmt::format(
+        "cannot isolate the session: {}; let the supervisor create namespaces and mounts, or take "
+        "CAP_SYS_ADMIN from it to run sessions without isolation",
+        sandbox.error().message));
   if (session_.sandbox.expired())
     session_.sandbox = *sandbox;  // Or another process of the session was faster.
   sandbox_ = session_.sandbox.lock();
@@ -47,6 +56,8 @@ Result<> SessionProcess::spawn(std::optional<host::Fork> fork) {
   const host::Child::Events events{.started =
                                        [this] {
                                          has_started_ = true;
+                                         // Only in a named session can another process join it.
+                                         if (!session_.name) sandbox_.reset();
                                          call_->notify({{"key", key_}});
                                        },
                                    .exited = [this] { has_exited_ = true; },

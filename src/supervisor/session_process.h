@@ -30,7 +30,7 @@ class SessionProcess {
                  std::shared_ptr<control::Call> call, Origin origin, std::function<void()> ended);
   SessionProcess(const SessionProcess&) = delete;
   SessionProcess& operator=(const SessionProcess&) = delete;
-  ~SessionProcess() { session_.processes.erase(this); }
+  ~SessionProcess();
 
   // The notice tells the caller why.
   void stop(const std::optional<std::string>& notice = {});

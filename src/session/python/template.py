@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import array
 import ctypes
+import errno
 import fcntl
 import json
 import os
@@ -34,10 +35,14 @@ MOST_DESCRIPTORS = 8
 PR_SET_DUMPABLE = 4
 PR_SET_NO_NEW_PRIVS = 38
 CAPABILITY_VERSION_3 = 0x20080522
+KEYCTL_JOIN_SESSION_KEYRING = 1
+GROUP_VARIABLE = "SIDECARD_GROUP"
 
 # Made once, so that a fork has less to do.
 libc = ctypes.CDLL(None, use_errno=True)
-setns, capset, prctl = libc.setns, libc.capset, libc.prctl
+setns, capset, prctl, syscall, getenv = libc.setns, libc.capset, libc.prctl, libc.syscall, libc.getenv
+syscall.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_char_p]
+getenv.restype = ctypes.c_void_p
 prctl.argtypes = [ctypes.c_int] + [ctypes.c_ulong] * 4
 CAPABILITY_HEADER = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0)
 NO_CAPABILITIES = (ctypes.c_uint32 * 6)()
@@ -57,7 +62,7 @@ def check(result: int, step: str) -> None:
         raise OSError(f"cannot {step}: {os.strerror(ctypes.get_errno())}")
 
 
-def enter_sandbox(namespaces: list[int], uid: int) -> None:
+def enter_sandbox(namespaces: list[int], uid: int, keyctl: int) -> None:
     for namespace in namespaces:
         check(setns(namespace, 0), "enter its sandbox")
         os.close(namespace)
@@ -66,16 +71,28 @@ def enter_sandbox(namespaces: list[int], uid: int) -> None:
     check(capset(CAPABILITY_HEADER, NO_CAPABILITIES), "give up its capabilities")
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges")
     check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "own its files in /proc")
+    # Where the call is filtered out, the session cannot use keys either.
+    joined = syscall(keyctl, KEYCTL_JOIN_SESSION_KEYRING, None)
+    if joined < 0 and ctypes.get_errno() not in (errno.ENOSYS, errno.EPERM):
+        check(joined, "take a keyring of its own")
+
+
+def change_group_mark(mark: bytes) -> None:
+    """Without systemd, the supervisor reads it in /proc, which shows the variables that we started with."""
+    place = getenv(GROUP_VARIABLE.encode())
+    if place and len(ctypes.string_at(place)) == len(mark):
+        ctypes.memmove(place, mark, len(mark))
 
 
 def obey(order: dict[str, Any], descriptors: list[int]) -> None:
     numbers = order["descriptors"]
     if order["uid"] is not None:
-        enter_sandbox(descriptors[len(numbers):], order["uid"])
+        enter_sandbox(descriptors[len(numbers):], order["uid"], order["keyctl"])
     for number, descriptor in zip(numbers, descriptors):
         os.dup2(descriptor, number)
         os.close(descriptor)
     os.chdir(order["directory"])
+    change_group_mark(order["environment"].get(GROUP_VARIABLE, "").encode())
     os.environ.clear()
     os.environ.update(order["environment"])
 

@@ -59,6 +59,13 @@ TEST_F(Folders, ANamedSessionGetsItBackAfterARestart) {
   EXPECT_EQ(sh(session("echo two >>notes; cat notes", "a")), "one\ntwo");
 }
 
+TEST_F(Folders, OneThatIsOpenCountsAsUsedInCaseOfACrash) {
+  start("session_keep_s = 2");
+  const std::string stamp = "stat -c %z " + sh(session("touch notes; pwd", "a"));
+  const std::string first = sh(stamp);
+  EXPECT_TRUE(eventually([&] { return sh(stamp) != first; }));
+}
+
 TEST_F(Folders, CloseRemovesItEvenAfterTheSessionHasEnded) {
   start();
   sh(session("touch file", "ended"));

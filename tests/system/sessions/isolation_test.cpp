@@ -1,3 +1,8 @@
+#include <linux/keyctl.h>
+#include <sys/syscall.h>
+
+#include <set>
+
 #include "session_test.h"
 
 namespace sidecard::test {
@@ -24,6 +29,21 @@ class Isolation : public SessionTest, public ::testing::WithParamInterface<const
 
 INSTANTIATE_TEST_SUITE_P(Kernels, Isolation, ::testing::Values("", "preload = ['json']"),
                          [](const auto& each) { return each.index == 0 ? "Fresh" : "Forked"; });
+
+// Containers filter the call out.
+using KeyringsVm = SessionTest;
+
+TEST_F(KeyringsVm, EachSessionHasItsOwn) {
+  start("preload = ['json']");
+  const std::string keyring = fmt::format("import ctypes; print(ctypes.CDLL(None).syscall({}, {}, {}, 0))",
+                                          SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_SESSION_KEYRING);
+  std::set<std::string> ids;
+  for (int round = 0; round < 2; ++round) {
+    ids.insert(sh("sidecard eval lab -c " + shell_quote(keyring)));
+    ids.insert(sh("sidecard exec lab -- python3 -c " + shell_quote(keyring)));
+  }
+  EXPECT_EQ(ids.size(), 4U);
+}
 
 TEST_P(Isolation, OneSessionCannotReadSignalOrTraceAnother) {
   start_with();

@@ -138,6 +138,25 @@ TEST_F(Templates, KernelsOutliveOneThatDiesAndTheNextKernelStartsItAgain) {
   EXPECT_THAT(field(client.execute("import os; os.abort()"), "error"), HasSubstr("variables are lost"));
 }
 
+TEST_F(Templates, WithoutSystemdAKernelAndItsDaemonsAreNotTheTemplates) {
+  const Server lab("lab", with_path("tools = ['words']"));
+  Process supervisor("sidecard run lab --no-systemd");
+  ASSERT_TRUE(supervisor.prints("lab is ready"));
+  const std::string daemon =
+      "import os, time\nif os.fork() == 0:\n  os.setsid()\n  if pid := os.fork(): print(pid, flush=True); "
+      "os._exit(0)\n  time.sleep(600)\n_ = os.wait()";
+  const pid_t left = std::stoi(field(eval(daemon), "stdout"));
+  EXPECT_TRUE(eventually([&] { return !alive(left); }));
+  {
+    McpClient client;
+    kill(std::stoi(client.printed("import os; x = 1; os.getppid()")), SIGKILL);
+    ASSERT_TRUE(supervisor.prints("the template was killed by SIGKILL"));
+    EXPECT_EQ(client.printed("x"), "1");
+  }
+  supervisor.signal(SIGTERM);
+  EXPECT_TRUE(succeeded(supervisor.wait()));
+}
+
 TEST_F(Templates, KernelsThatStartTogetherAreAllCollected) {
   const Server lab("lab", with_path("tools = ['words']"));
   lab.start();
