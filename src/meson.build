@@ -23,6 +23,7 @@ layer_names = [
   'control',
   'status',
   'session',
+  'mcp',
   'supervisor',
 ]
 foreach layer : layer_names

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cwchar>
 #include <cwctype>
+#include <random>
 
 namespace sidecard {
 namespace {
@@ -83,6 +84,13 @@ std::vector<char*> c_array(std::vector<std::string>& strings) {
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string random_name(size_t length) {
+  std::random_device source;
+  std::string name;
+  while (name.size() < length) name += fmt::format("{:08x}", source());
+  return name.substr(0, length);
 }
 
 std::optional<std::string> environment_variable(const char* name) {

@@ -31,6 +31,9 @@ std::vector<char*> c_array(std::vector<std::string>& strings);
 // "1 session", "3 sessions".
 std::string counted(size_t count, std::string_view noun);
 
+// Hex digits that nobody can guess.
+std::string random_name(size_t length);
+
 // The variable's value, if it is set and not empty.
 std::optional<std::string> environment_variable(const char* name);
 

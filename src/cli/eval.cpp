@@ -38,12 +38,11 @@ Result<> show_output(int fd, const std::string& text) {
   return write_all(fd, isatty(fd) == 1 ? printable_lines(text) : text);
 }
 
-Result<> show_execution(session::Execution execution, bool json) {
+Result<> show_execution(const session::Execution& execution, bool json) {
   if (json) {
     const bool only_ascii = isatty(STDOUT_FILENO) == 1;
-    return write_all(
-        STDOUT_FILENO,
-        as_json(std::move(execution)).dump(-1, ' ', only_ascii, Json::error_handler_t::replace) + "\n");
+    return write_all(STDOUT_FILENO,
+                     as_json(execution).dump(-1, ' ', only_ascii, Json::error_handler_t::replace) + "\n");
   }
   const Result<> shown = show_output(STDOUT_FILENO, execution.out);
   TRY(show_output(STDERR_FILENO, execution.err));
@@ -58,16 +57,22 @@ struct Evaluation {
 };
 
 // The first Ctrl-C interrupts the code and gets its output. The second does not wait for that.
-Evaluation await_execution(session::Door& door, session::Request request) {
+Evaluation await_execution(session::OwnSessions& sessions, session::Request request) {
   Evaluation evaluation;
+  const auto submit = [&]() -> Result<std::unique_ptr<session::Submission>> {
+    const std::string id = TRY(sessions.default_id()).value_or("");
+    return sessions.submit(id, session::OwnSessions::Entry::first, std::move(request),
+                           [&](session::Execution execution) {
+                             evaluation.execution = std::move(execution);
+                             quit_loop();
+                           });
+  };
+  const Result<std::unique_ptr<session::Submission>> submission = submit();
+  if (!submission) return {.execution = session::Execution{.error = submission.error().message}};
   const auto interrupt = [&](const signalfd_siginfo&) {
-    ++evaluation.interrupts == 1 ? door.cancel() : quit_loop();
+    ++evaluation.interrupts == 1 ? (*submission)->cancel() : quit_loop();
   };
   const SignalWatch watch = is_ignored(SIGINT) ? SignalWatch() : SignalWatch(SIGINT, interrupt);
-  door.execute(std::move(request), [&](session::Execution execution) {
-    evaluation.execution = std::move(execution);
-    quit_loop();
-  });
   run_loop();
   unblock_signals();
   return evaluation;
@@ -79,14 +84,14 @@ Result<int> evaluate(const EvalOptions& options) {
     return refuse_command_line("--timeout must be a positive number of seconds");
   }
   std::string code = TRY(read_code(options));  // While we may still be root.
-  const auto door = TRY(open_kernel(options.server, options.session));
+  const auto sessions = TRY(reach_sessions(options.server, options.session));
   auto [execution, interrupts] =
-      await_execution(*door, {.code = std::move(code), .timeout_s = options.timeout});
+      await_execution(*sessions, {.code = std::move(code), .timeout_s = options.timeout});
   if (!execution) return die_of_interrupt();
 
   const int status = execution->error ? EXIT_FAILURE : EXIT_SUCCESS;
-  const Result<> shown = show_execution(std::move(*execution), options.json);
-  tell_kept_folder(door->close());
+  const Result<> shown = show_execution(*execution, options.json);
+  tell_kept_folder(sessions->close());
   if (!shown) return shown.error().code == EPIPE ? Result<int>(128 + SIGPIPE) : Failed(shown.error());
   return interrupts > 0 ? die_of_interrupt() : status;
 }

@@ -28,6 +28,9 @@ Result<int> print_imported(const ImportOptions& options) {
   if (!imported) return Failed(imported.error().within(input));
   TRY(write_all(STDOUT_FILENO, imported->toml));
   for (const std::string& note : imported->notes) log::warning(note);
+  if (options.command.empty())
+    log::info(
+        R"(the dump does not name the tools; add their modules, such as tools = ["retro.tools"], above the first [[header]])");
   if (const auto spec = config::parse(imported->toml, "output"); !spec) {
     return fail("the result needs editing before it can run:\n{}", spec.error().message);
   }

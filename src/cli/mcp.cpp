@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "cli/session_command.h"
-#include "session/mcp_stdio.h"
+#include "mcp/stdio.h"
 
 namespace sidecard::cli {
 namespace {
@@ -12,9 +12,9 @@ struct McpOptions {
 };
 
 Result<int> serve_mcp(const McpOptions& options) {
-  const auto door = TRY(open_kernel(options.server, options.session));
-  TRY(session::serve_mcp_on_stdio(*door));
-  tell_kept_folder(door->close());
+  const std::shared_ptr sessions = TRY(reach_sessions(options.server, options.session));
+  TRY(mcp::serve_on_stdio(sessions));
+  tell_kept_folder(sessions->close());
   return EXIT_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/remote.h"
-#include "session/door.h"
+#include "session/linked_sessions.h"
 
 // What the commands for sessions share.
 namespace sidecard::cli {
@@ -29,10 +29,11 @@ auto connect_to(const std::string& server, const Connect& connect) -> decltype(c
   return connection;
 }
 
-inline Result<std::unique_ptr<session::Door>> open_kernel(const std::string& server,
-                                                          const std::optional<std::string>& session) {
-  return connect_to(server,
-                    [&session](const std::string& name) { return session::open_door(name, session); });
+inline Result<std::unique_ptr<session::LinkedSessions>> reach_sessions(
+    const std::string& server, const std::optional<std::string>& session) {
+  return connect_to(server, [&session](const std::string& name) {
+    return session::LinkedSessions::connect(name, session);
+  });
 }
 
 inline void tell_kept_folder(const std::optional<std::string>& folder) {

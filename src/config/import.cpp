@@ -41,7 +41,8 @@ class TomlWriter {
   void write_keys(const Json& table, const KeyNames& known) {
     for (const std::string_view name : known.all) {
       const auto value = table.find(name);
-      if (value != table.end() && name != "sidecars" && name != "assets") write_key(value.key(), *value);
+      if (value != table.end() && name != "sidecars" && name != "assets")
+        write_key(value.key(), *value, table);
     }
     for (const auto& [key, value] : table.items()) {
       if (!known.has(key) && !value.is_null()) set_aside(key, value, "sidecard has no such key");
@@ -58,10 +59,13 @@ class TomlWriter {
   Imported take() { return {std::move(toml_), {notes_.begin(), notes_.end()}}; }
 
  private:
-  void write_key(const std::string& key, const Json& value) {
+  void write_key(const std::string& key, const Json& value, const Json& table) {
     if (is_default(key, value)) return;
     if (!fits_toml(value)) return set_aside(key, value, "TOML cannot hold its value; write another");
-    if (!has_hosted_server_ && std::ranges::count(hosted_server_keys, key) > 0) {
+    if (key == "promotion_threshold_s" && !has_hosted_server_) {
+      if (member_of(table, "execution_mode") != "adaptive")
+        return set_aside(key, value, "executions are not adaptive");
+    } else if (!has_hosted_server_ && std::ranges::count(hosted_server_keys, key) > 0) {
       return set_aside(key, value, "it needs a hosted server, which you can name after --");
     }
     toml_ += fmt::format("{} = {}\n", key, toml_lines(value));

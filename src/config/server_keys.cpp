@@ -198,7 +198,14 @@ void check_server_effects(const Field& root, const ServerSpec& server) {
   if (root.find("command")) return;
   constexpr std::string_view no_command = "without a hosted server; add command, or remove this key";
   refuse_idle_key(root, "ready_url", no_command);
-  for (const std::string_view key : hosted_server_keys) refuse_idle_key(root, key, no_command);
+  for (const std::string_view key : hosted_server_keys) {
+    if (key == "promotion_threshold_s") {
+      if (server.workbench.execution_mode != "adaptive")
+        refuse_idle_key(root, key, R"(without execution_mode = "adaptive")");
+    } else if (key != "tool_search_backend" || server.workbench.tool_search_backend != "bm25") {
+      refuse_idle_key(root, key, no_command);
+    }
+  }
   const bool is_idle = server.sidecars.empty() && server.assets.empty() && !server.environment &&
                        server.sessions.tools.empty() && server.sessions.preload.empty();
   if (is_idle && root.source().faults.empty()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +16,9 @@ struct Request {
   std::string code;
   std::string description;
   std::optional<double> timeout_s;  // Positive. Absent: the server's default.
+  std::string options;              // Empty, or a JSON object on one line for python/workbench.py.
+  bool is_query = false;  // Only its value is wanted, and the kernel's output is left for the next request.
+  bool has_lost_variables = false;  // Its caller has to be told that the kernel is a new one.
 };
 
 struct ToolCall {
@@ -40,6 +43,13 @@ struct ImagePart {
   bool is_last = true;
 };
 
+// A file in the session's folder that the code has written.
+struct Artifact {
+  std::string name;
+  uint64_t size_bytes = 0;
+  std::string mime_type;
+};
+
 // What came of a request.
 struct Execution {
   std::string description;
@@ -49,32 +59,20 @@ struct Execution {
   std::optional<std::string> error;
   bool error_is_printed = false;  // It is an exception, whose traceback is in `err`.
   std::vector<ToolCall> tool_calls;
+  std::map<std::string, uint64_t> tool_call_counts;  // By the tool's name, with those that were not recorded.
   std::vector<Image> images;
+  std::vector<Artifact> artifacts;
+  std::string value;  // What the request's options asked for. It should be JSON.
 };
 
 // Names the images, without their data.
-Json as_json(Execution execution);
+Json as_json(const Execution& execution);
 
-// The JSON Schema of that.
-Json execution_schema();
+inline constexpr const char* cancelled_before_start = "the execution was cancelled before it began";
 
 struct Tool {
   std::string signature;
   std::string summary;
-};
-
-// Runs code in a lasting kernel. No callback comes from inside the call that takes it.
-class Runner {
- public:
-  virtual ~Runner() = default;
-
-  // As last heard from the server, which may have been reloaded or restarted.
-  [[nodiscard]] virtual const ServerInfo& server_info() const = 0;
-  // One at a time.
-  virtual void execute(Request request, std::function<void(Execution)> done) = 0;
-  // Ends the current execution early. Its `done` still comes.
-  virtual void cancel() = 0;
-  virtual void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) = 0;
 };
 
 }  // namespace sidecard::session

@@ -9,10 +9,6 @@
 namespace sidecard::session {
 namespace {
 
-// These bound what a kernel can make us hold, and put in the log.
-constexpr size_t most_counted_tools = 64;
-constexpr size_t longest_counted_name = 64;
-
 constexpr std::string_view cancelled = "was cancelled";
 
 // Importing the tools does not count against an execution's timeout, but it cannot take forever.
@@ -39,7 +35,7 @@ std::string counts_for_log(const std::map<std::string, uint64_t>& tool_calls) {
 
 }  // namespace
 
-Executor::Executor(std::unique_ptr<Link> link, ServerInfo server_info)
+Executor::Executor(std::shared_ptr<Link> link, ServerInfo server_info)
     : link_(std::move(link)),
       server_info_(std::move(server_info)),
       transcript_(server_info_.policy.output_truncation_threshold),
@@ -58,12 +54,9 @@ Executor::Executor(std::unique_ptr<Link> link, ServerInfo server_info)
       }) {}
 
 void Executor::execute(Request request, std::function<void(Execution)> done) {
+  if (request.has_lost_variables) lost_kernel_ = "ended with its session";
   job_ = Job{.request = std::move(request), .done = std::move(done), .may_retry = ready_};
   need_kernel();
-}
-
-void Executor::list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) {
-  defer([done = std::move(done), tools = link_->list_tools()] { done(tools); });
 }
 
 void Executor::need_kernel() {
@@ -73,7 +66,6 @@ void Executor::need_kernel() {
 
 Result<> Executor::start_kernel() {
   server_info_ = TRY(link_->describe());
-  TRY(link_->give_up_root(server_info_));  // The session user may have changed with a restart.
   TRY(link_->open_session(std::nullopt));
   std::unique_ptr<Kernel> kernel =
       TRY(Kernel::open(server_info_.tools, server_info_.tools_directory, kernel_events()));
@@ -101,8 +93,10 @@ Kernel::Events Executor::kernel_events() {
       .failed = [this](const std::string& error) { start_error_ = "its tools cannot be loaded: " + error; },
       .started = [this] { on_started(); },
       .output = [this](int descriptor, std::string_view bytes) { transcript_.add_output(descriptor, bytes); },
-      .tool_call = [this](ToolCall call) { on_tool_call(std::move(call)); },
+      .tool_call = [this](ToolCall call) { transcript_.add_tool_call(std::move(call)); },
       .image = [this](ImagePart part) { transcript_.add_image_part(std::move(part)); },
+      .artifact = [this](Artifact artifact) { transcript_.add_artifact(std::move(artifact)); },
+      .value = [this](const std::string& part) { transcript_.add_value_part(part); },
       .finished = [this](std::optional<std::string> error) { on_finished(std::move(error)); }};
 }
 
@@ -161,20 +155,13 @@ void Executor::on_turn() {
   job_->stage = Stage::sent;
   job_->began = monotonic_now();
   timeout_timer_.fire_in(timeout_for(job_->request, server_info_.policy));
-  kernel_->execute(job_->request.code);
+  kernel_->execute(job_->request);
 }
 
 void Executor::on_started() {
   if (!job_ || job_->stage != Stage::sent) return;
   job_->stage = Stage::running;
   if (job_->stop_reason) link_->signal(SIGINT, Link::Target::main_process);
-}
-
-void Executor::on_tool_call(ToolCall call) {
-  const std::string name = call.tool_name.substr(0, longest_counted_name);
-  if (job_ && (job_->tool_calls.size() < most_counted_tools || job_->tool_calls.contains(name)))
-    ++job_->tool_calls[name];
-  transcript_.add_tool_call(std::move(call));
 }
 
 void Executor::on_finished(std::optional<std::string> error) {
@@ -187,7 +174,7 @@ void Executor::on_finished(std::optional<std::string> error) {
 void Executor::cancel() {
   if (!job_) return;
   if (job_->stage >= Stage::sent) return stop(std::string(cancelled));
-  finish("the execution was cancelled before it began");
+  finish(cancelled_before_start);
 }
 
 void Executor::stop(std::string reason) {
@@ -202,10 +189,13 @@ void Executor::finish(std::optional<std::string> error, bool is_printed) {
   Job job = *std::exchange(job_, {});
   timeout_timer_.cancel();
   kill_timer_.cancel();
-  if (job.stage != Stage::needs_kernel)
-    link_->release_turn(outcome_for_log(error.has_value(), job.stop_reason), counts_for_log(job.tool_calls));
   Execution execution =
-      std::exchange(transcript_, Transcript(server_info_.policy.output_truncation_threshold)).finish();
+      job.request.is_query
+          ? Execution{.value = transcript_.take_value()}
+          : std::exchange(transcript_, Transcript(server_info_.policy.output_truncation_threshold)).finish();
+  if (job.stage != Stage::needs_kernel)
+    link_->release_turn(outcome_for_log(error.has_value(), job.stop_reason),
+                        counts_for_log(execution.tool_call_counts));
   execution.description = std::move(job.request.description);
   if (job.stage >= Stage::sent) execution.time = monotonic_now() - job.began;
   execution.error = std::move(error);
@@ -215,15 +205,13 @@ void Executor::finish(std::optional<std::string> error, bool is_printed) {
   });
 }
 
-std::optional<std::string> Executor::close() {
-  if (kernel_ && ready_ && !job_) {
-    closing_ = true;
-    kernel_->close();
-    Timer patience(quit_loop);
-    patience.fire_in(server_info_.policy.interrupt_grace);
-    run_loop();
-  }
-  return link_->leave();
+void Executor::close() {
+  if (!kernel_ || !ready_ || job_) return;
+  closing_ = true;
+  kernel_->close();
+  Timer patience(quit_loop);
+  patience.fire_in(server_info_.policy.interrupt_grace);
+  run_loop();
 }
 
 }  // namespace sidecard::session

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "base/loop.h"
-#include "session/door.h"
+#include "session/execution.h"
 #include "session/kernel.h"
 #include "session/link.h"
 #include "session/transcript.h"
@@ -13,17 +12,18 @@ namespace sidecard::session {
 
 // Runs code under a server's policy. It starts a kernel when there is none, waits for a turn, and ends an
 // execution that takes too long: with an interrupt, and by killing the kernel if that is ignored.
-class Executor final : public Door {
+class Executor {
  public:
-  Executor(std::unique_ptr<Link> link, ServerInfo server_info);
+  Executor(std::shared_ptr<Link> link, ServerInfo server_info);
 
-  [[nodiscard]] const ServerInfo& server_info() const override { return server_info_; }
-  void execute(Request request, std::function<void(Execution)> done) override;
-  void cancel() override;
-  void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) override;
+  // One at a time. `done` comes from the loop.
+  void execute(Request request, std::function<void(Execution)> done);
+  // Ends the current execution early. Its `done` still comes.
+  void cancel();
+  [[nodiscard]] Execution so_far() const { return transcript_.so_far(); }
 
-  // Lets an idle kernel exit by itself, so that it flushes its files.
-  std::optional<std::string> close() override;
+  // Lets an idle kernel exit by itself, so that it flushes its files. Runs the event loop for a short while.
+  void close();
 
  private:
   enum class Stage { needs_kernel, queued, sent, running };
@@ -36,7 +36,6 @@ class Executor final : public Door {
     Instant began;
     std::optional<std::string> stop_reason;  // "timed out after 2 s"
     bool killed = false;
-    std::map<std::string, uint64_t> tool_calls;  // How many, by the tool's name.
   };
 
   void need_kernel();
@@ -49,12 +48,11 @@ class Executor final : public Door {
   void ask_for_turn();
   void on_turn();
   void on_started();
-  void on_tool_call(ToolCall call);
   void on_finished(std::optional<std::string> error);
   void stop(std::string reason);
   void finish(std::optional<std::string> error, bool is_printed = false);
 
-  std::unique_ptr<Link> link_;
+  std::shared_ptr<Link> link_;
   ServerInfo server_info_;
   Transcript transcript_;
 

@@ -130,6 +130,14 @@ void Kernel::deliver(const Json& message) {
                              .mime_type = message.at("mime_type"),
                              .base64 = message.at("base64")},
                    .is_last = message.at("is_last")});
+  } else if (event == "artifact") {
+    Artifact artifact;
+    message.at("name").get_to(artifact.name);
+    message.at("size_bytes").get_to(artifact.size_bytes);
+    message.at("mime_type").get_to(artifact.mime_type);
+    events_.artifact(std::move(artifact));
+  } else if (event == "value") {
+    events_.value(message.at("part"));
   } else if (event == "ready") {
     events_.ready();
   } else if (event == "failed") {

@@ -26,6 +26,8 @@ class Kernel {
     std::function<void(int descriptor, std::string_view bytes)> output;
     std::function<void(ToolCall)> tool_call;
     std::function<void(ImagePart)> image;
+    std::function<void(Artifact)> artifact;
+    std::function<void(std::string part)> value;
     std::function<void(std::optional<std::string> error)> finished;  // After all of the code's output.
   };
 
@@ -36,7 +38,7 @@ class Kernel {
   // The descriptors 0 to 4 of its process.
   std::vector<Fd> take_child_ends() { return std::move(child_ends_); }
 
-  void execute(std::string_view code) { send_request(code); }
+  void execute(const Request& request) { send_request(request.options + '\n' + request.code); }
   // The interpreter then exits as at the end of a script.
   void close() { requests_.close_when_sent(); }
   // Delivers what the kernel sent before it ended.

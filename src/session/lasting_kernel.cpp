@@ -27,7 +27,9 @@ void prepend_unclaimed(Execution& execution, const Execution& earlier) {
   execution.out.insert(0, earlier.out);
   execution.err.insert(0, note + earlier.err);
   prepend(execution.tool_calls, earlier.tool_calls);
+  for (const auto& [name, count] : earlier.tool_call_counts) execution.tool_call_counts[name] += count;
   prepend(execution.images, earlier.images);
+  prepend(execution.artifacts, earlier.artifacts);
 }
 
 }  // namespace
@@ -53,21 +55,25 @@ void LastingKernel::read(JobPlace job) {
   const Result<> appended = caller.lines.append({chunk.data(), static_cast<size_t>(count)});
   if (!appended && job->stage == Stage::reading) refuse(job, appended.error().message);
   while (caller.lines.has_message()) hear(job, caller.lines.take() + '\n');
+  run_next();
 }
 
 void LastingKernel::hear(JobPlace job, const std::string& line) {
   if (job->stage == Stage::reading) {
     Result<Request> request = read_request(line);
     if (!request) return refuse(job, request.error().message);
+    job->is_query = request->is_query;
     job->request = std::move(*request);
     job->stage = Stage::queued;
-    run_next();
+  } else if (line == peek_line && job->stage != Stage::answered && job->caller->sender.is_idle()) {
+    const Execution so_far = job->stage == Stage::running ? executor_->so_far() : Execution();
+    job->caller->sender.send(reply_line({.execution = so_far, .is_partial = true}));
   } else if (line == received_line) {
     job->results.clear();
   } else if (line == cancel_line && job->stage == Stage::queued) {
-    refuse(job, "the execution was cancelled before it began");
+    refuse(job, cancelled_before_start);
   } else if (line == cancel_line && job->stage == Stage::running) {
-    runner_->cancel();
+    executor_->cancel();
   }
 }
 
@@ -76,14 +82,16 @@ void LastingKernel::hang_up(JobPlace job) {
   if (job->stage == Stage::queued || job->stage == Stage::running) return;
   for (Execution& result : job->results) keep_for_next_caller(std::move(result));
   erase(job);
+  run_next();
 }
 
 void LastingKernel::run_next() {
   if (std::ranges::count(jobs_, Stage::running, &Job::stage) > 0) return;
-  const auto job = std::ranges::find(jobs_, Stage::queued, &Job::stage);
-  if (job == jobs_.end()) return;
+  // In the order of their calls, although a short request may arrive before a long one is whole.
+  const auto job = std::ranges::find_if(jobs_, [](const Job& each) { return each.stage <= Stage::queued; });
+  if (job == jobs_.end() || job->stage == Stage::reading) return;
   job->stage = Stage::running;
-  runner_->execute(std::move(job->request), lifetime_.guard([this, job](Execution execution) {
+  executor_->execute(std::move(job->request), lifetime_.guard([this, job](Execution execution) {
     finish(job, std::move(execution));
     run_next();
   }));
@@ -92,10 +100,11 @@ void LastingKernel::run_next() {
 void LastingKernel::finish(JobPlace job, Execution execution) {
   job->stage = Stage::answered;
   if (!job->caller) {
-    keep_for_next_caller(std::move(execution));
+    if (!job->is_query) keep_for_next_caller(std::move(execution));
     return erase(job);
   }
-  ServiceReply reply{.execution = execution, .is_first = !std::exchange(has_answered_, true)};
+  ServiceReply reply{.execution = execution};
+  if (job->is_query) return job->caller->sender.send(reply_line(reply));
   job->results = std::exchange(unclaimed_, {});
   std::for_each(job->results.rbegin(), job->results.rend(),
                 [&reply](const Execution& earlier) { prepend_unclaimed(reply.execution, earlier); });

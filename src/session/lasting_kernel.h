@@ -8,6 +8,7 @@
 
 #include "base/lifetime.h"
 #include "control/framing.h"
+#include "session/executor.h"
 #include "session/sender.h"
 #include "session/service_messages.h"
 
@@ -17,8 +18,8 @@ namespace sidecard::session {
 class LastingKernel {
  public:
   // `idle` is called from the loop when is_idle() has turned true, and may destroy this.
-  LastingKernel(std::unique_ptr<Runner> runner, std::function<void()> idle)
-      : runner_(std::move(runner)), idle_(std::move(idle)) {}
+  LastingKernel(std::unique_ptr<Executor> executor, std::function<void()> idle)
+      : executor_(std::move(executor)), idle_(std::move(idle)) {}
 
   // See service_messages.h.
   void serve(Fd socket);
@@ -41,6 +42,7 @@ class LastingKernel {
     Stage stage = Stage::reading;
     std::unique_ptr<Caller> caller;  // Null once it has hung up.
     Request request;
+    bool is_query = false;
     std::deque<Execution> results;  // Those in its reply, until the caller has confirmed that.
   };
   using JobPlace = std::list<Job>::iterator;
@@ -54,12 +56,11 @@ class LastingKernel {
   void keep_for_next_caller(Execution execution);
   void erase(JobPlace job);
 
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Executor> executor_;
   Timer idle_;
   std::list<Job> jobs_;
   std::deque<Execution> unclaimed_;
   size_t dropped_results_ = 0;
-  bool has_answered_ = false;
   Lifetime lifetime_;
 };
 

@@ -32,6 +32,11 @@ Policy read_policy(const Json& policy) {
           .output_truncation_threshold = policy.at("output_truncation_threshold")};
 }
 
+ExecutionMode read_mode(const Json& mode) {
+  if (mode == "async_only") return ExecutionMode::async_only;
+  return mode == "adaptive" ? ExecutionMode::adaptive : ExecutionMode::sync;
+}
+
 Ending read_ending(const Json& outcome) {
   Ending ending{.status = outcome.at("status"),
                 .signal = outcome.at("signal"),
@@ -57,10 +62,11 @@ Result<std::unique_ptr<Link>> Link::connect(const std::string& server) {
   return std::unique_ptr<Link>(new Link(server, std::move(calls), std::move(process)));
 }
 
-std::unique_ptr<Link> Link::for_session(const std::string& server, std::string id, Fd calls, Fd process) {
+std::unique_ptr<Link> Link::handed_over(const std::string& server, std::string session_id, Fd calls,
+                                        Fd process) {
   std::unique_ptr<Link> link(new Link(server, {server, std::move(calls)}, {server, std::move(process)}));
   link->is_handed_over_ = true;
-  link->session_id_ = std::move(id);
+  link->session_id_ = std::move(session_id);
   return link;
 }
 
@@ -75,24 +81,30 @@ Result<> Link::reconnect_if_lost() {
   return {};
 }
 
-Result<Json> Link::call(const char* method, const Json& parameters) {
-  return calls_.call(qualified(method), parameters);
+Result<Json> Link::call(const char* method, const Json& parameters, const std::vector<int>& descriptors) {
+  TRY(calls_.send(qualified(method), parameters, Replies::one, descriptors));
+  return calls_.receive();
 }
 
-Result<ServerInfo> Link::describe() {
+Result<ServerInfo> Link::describe(const std::optional<std::string>& owner) {
   TRY(reconnect_if_lost());
-  const Json reply = TRY(call("Describe", Json::object()));
+  const Json reply = TRY(call("Describe", {{"owner", owner}}));
+  if (!reply.contains("session_prefix"))
+    return fail("the running supervisor of {} is too old for this command; restart it", server_);
+  TRY(give_up_root(reply.at("session_uid")));
   return ServerInfo{.name = reply.at("name"),
                     .description = reply.at("description"),
                     .server_description = reply.at("server_description"),
                     .tools = reply.at("tools"),
                     .tools_directory = reply.at("tools_directory"),
-                    .session_uid = reply.at("session_uid"),
+                    .session_prefix = reply.at("session_prefix"),
+                    .execution_mode = read_mode(reply.at("execution_mode")),
+                    .promotion_threshold = from_seconds(reply.at("promotion_threshold_s")),
                     .policy = read_policy(reply.at("policy"))};
 }
 
-Result<> Link::give_up_root(const ServerInfo& server_info) {
-  if (geteuid() != 0 || server_info.session_uid == 0) return {};
+Result<> Link::give_up_root(uid_t session_uid) {
+  if (geteuid() != 0 || session_uid == 0) return {};
   // A connection keeps the credentials that it was made with.
   TRY(call("Renounce", Json::object()));
   TRY(process_.call(qualified("Renounce"), Json::object()));
@@ -107,8 +119,6 @@ Result<> Link::give_up_root(const ServerInfo& server_info) {
 }
 
 Result<std::vector<Tool>> Link::list_tools() {
-  const ServerInfo server_info = TRY(describe());
-  TRY(give_up_root(server_info));
   const std::string catalog = TRY(call("ListTools", Json::object())).at("catalog");
   return read_json<std::vector<Tool>>(TRY(control::parse_message(catalog)), "list of tools");
 }
@@ -122,12 +132,6 @@ std::optional<std::string> Link::leave() {
   if (session_id_.empty()) return std::nullopt;
   const Result<Json> reply = call("Leave", Json::object());
   return reply ? reply->at("kept_folder").get<std::optional<std::string>>() : std::nullopt;
-}
-
-Result<> Link::attach(const std::string& name, const Fd& socket) {
-  TRY(calls_.send(qualified("Attach"), {{"name", name}}, Replies::one, {socket.get()}));
-  TRY(calls_.receive());
-  return {};
 }
 
 Result<> Link::run(const std::vector<std::string>& command, const std::vector<int>& descriptors,

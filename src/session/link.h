@@ -31,24 +31,23 @@ class Link {
   };
 
   static Result<std::unique_ptr<Link>> connect(const std::string& server);
-  // For the session service, which is handed its connections, and a session that is open.
-  static std::unique_ptr<Link> for_session(const std::string& server, std::string id, Fd calls, Fd process);
+  // For the session service and the gateway, which are handed their connections. The session is open already.
+  static std::unique_ptr<Link> handed_over(const std::string& server, std::string session_id, Fd calls,
+                                           Fd process);
 
-  // Connects again if the server has been restarted.
-  Result<ServerInfo> describe();
-
-  // Where root calls and sessions run as someone else, turns this process into the user nobody, for good.
-  // Call it before reading anything that a session wrote.
-  Result<> give_up_root(const ServerInfo& server_info);
-
+  // Connects again if the server has been restarted. `owner` is for the gateway.
+  // Where root calls and sessions run as someone else, it turns this process into the user nobody, for good.
+  // So call it before reading anything that a session wrote.
+  Result<ServerInfo> describe(const std::optional<std::string>& owner = {});
+  // Any method that has one reply.
+  Result<Json> call(const char* method, const Json& parameters, const std::vector<int>& descriptors = {});
   Result<std::vector<Tool>> list_tools();
 
   // Call it before each process, since the session may have been closed.
   Result<> open_session(const std::optional<std::string>& name);
   // Ends a session without a name. Returns its folder if that is kept.
   std::optional<std::string> leave();
-  // Gives the socket to the session service.
-  Result<> attach(const std::string& name, const Fd& socket);
+  [[nodiscard]] const std::string& session_id() const { return session_id_; }
 
   Result<> run(const std::vector<std::string>& command, const std::vector<int>& descriptors, Events events);
   Result<> start_kernel(const std::vector<int>& descriptors, Events events);
@@ -65,7 +64,7 @@ class Link {
       : server_(std::move(server)), calls_(std::move(calls)), process_(std::move(process)) {}
 
   Result<> reconnect_if_lost();
-  Result<Json> call(const char* method, const Json& parameters);
+  Result<> give_up_root(uid_t session_uid);
   Result<> start(const char* method, Json parameters, const std::vector<int>& descriptors, Events events);
   void receive();
   void end(const Result<Ending>& ending);

@@ -1,19 +1,17 @@
 sources = files(
   'capture.cpp',
-  'door.cpp',
   'execution.cpp',
   'executor.cpp',
-  'json_rpc.cpp',
   'kernel.cpp',
   'lasting_kernel.cpp',
   'link.cpp',
-  'mcp_server.cpp',
-  'mcp_stdio.cpp',
-  'mcp_tool.cpp',
+  'linked_sessions.cpp',
+  'local_kernel.cpp',
   'python_program.cpp',
   'sender.cpp',
   'service.cpp',
   'service_messages.cpp',
+  'service_submission.cpp',
   'transcript.cpp',
 )
 

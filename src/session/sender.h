@@ -14,6 +14,7 @@ class Sender {
   void open(Fd fd);
   void send(std::string_view bytes);
   void close_when_sent();
+  [[nodiscard]] bool is_idle() const { return pending_.empty(); }
 
  private:
   void flush();
@@ -22,6 +23,7 @@ class Sender {
   IoWatch writable_;
   std::string pending_;
   size_t sent_ = 0;
+  bool is_socket_ = false;
   bool closing_ = false;
 };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 #include <vector>
 
@@ -16,6 +14,8 @@ struct Policy {
   uint64_t output_truncation_threshold = 0;
 };
 
+enum class ExecutionMode { sync, async_only, adaptive };
+
 // What a server says about its sessions.
 struct ServerInfo {
   std::string name;
@@ -23,7 +23,9 @@ struct ServerInfo {
   std::string server_description;
   std::vector<std::string> tools;
   std::string tools_directory;
-  uid_t session_uid = 0;
+  std::string session_prefix;  // With a name after it, this is the id of that session of the caller.
+  ExecutionMode execution_mode = ExecutionMode::sync;
+  Duration promotion_threshold{};
   Policy policy;
 };
 

@@ -32,7 +32,7 @@ class Service {
   }
 
   void open(const std::string& id, Fd calls, Fd process) {
-    std::unique_ptr<Link> link = Link::for_session(server_, id, std::move(calls), std::move(process));
+    std::unique_ptr<Link> link = Link::handed_over(server_, id, std::move(calls), std::move(process));
     Result<ServerInfo> server_info = link->describe();
     if (!server_info) return log::warning(server_info.error().within("session " + id).message);
     kernels_[id] = std::make_unique<LastingKernel>(

@@ -5,12 +5,14 @@
 
 namespace sidecard::session {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, code, description, timeout_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, code, description, timeout_s, options, is_query,
+                                   has_lost_variables)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Artifact, name, size_bytes, mime_type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ToolCall, tool_name, args, result, duration_ms, error, timestamp)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Image, path, mime_type, base64)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Execution, description, out, err, time, error, error_is_printed,
-                                   tool_calls, images)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ServiceReply, execution, is_first)
+                                   tool_calls, tool_call_counts, images, artifacts, value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ServiceReply, execution, is_partial)
 
 Result<std::string> request_line(const Request& request) {
   try {
@@ -21,7 +23,7 @@ Result<std::string> request_line(const Request& request) {
 }
 
 Result<Request> read_request(std::string_view line) {
-  constexpr size_t most_values = 16;
+  constexpr size_t most_values = 32;
   const Json message = TRY(control::parse_message(line, most_values));
   Request request = TRY(read_json<Request>(message, "request"));
   if (request.timeout_s && !(*request.timeout_s > 0)) return fail("the timeout must be positive");

@@ -37,7 +37,14 @@ void Transcript::add_output(int descriptor, std::string_view bytes) {
 void Transcript::add_tool_call(ToolCall call) {
   constexpr size_t max_bytes = size_t{2} << 20;
   constexpr size_t bytes_of_other_fields = 128;
-  if (call_bytes_ >= max_bytes) {
+  constexpr size_t most_counted_tools = 64;
+  constexpr size_t failures_always_kept = 5;
+  constexpr size_t longest_name = 100;
+  call.tool_name.resize(std::min(call.tool_name.size(), longest_name));
+  if (call_counts_.size() < most_counted_tools || call_counts_.contains(call.tool_name))
+    ++call_counts_[call.tool_name];
+  const bool is_early_failure = call.error && ++failed_calls_ <= failures_always_kept;
+  if (call_bytes_ >= max_bytes && !is_early_failure) {
     ++omitted_calls_;
     return;
   }
@@ -65,13 +72,29 @@ void Transcript::add_image_part(ImagePart part) {
   whole->is_last = part.is_last;
 }
 
+void Transcript::add_artifact(Artifact artifact) {
+  constexpr size_t most = 25;
+  constexpr size_t max_bytes = 4096;
+  if (artifacts_.size() < most && artifact.name.size() + artifact.mime_type.size() <= max_bytes)
+    artifacts_.push_back(std::move(artifact));
+}
+
+void Transcript::add_value_part(std::string_view part) {
+  constexpr size_t max_bytes = size_t{12} << 20;  // Enough for 8 MiB in base64.
+  if (value_.size() < max_bytes) value_ += part;
+}
+
+Execution Transcript::so_far() const {
+  return {.out = Capture(out_).text(), .err = notes_ + Capture(err_).text()};
+}
+
 void Transcript::add_note(std::string_view note) {
   notes_ += fmt::format("[sidecard] {}\n", note);
 }
 
 Execution Transcript::finish() && {
   if (omitted_calls_ > 0) {
-    add_note(fmt::format("tool_calls is full, and leaves out the last {}.", counted(omitted_calls_, "call")));
+    add_note(fmt::format("tool_calls is full, and leaves out {}.", counted(omitted_calls_, "call")));
   }
   if (images_.size() > max_attached_images) {
     add_note(fmt::format("Only the first {} of {} images are attached. All are files in AGORA_OUTPUT_DIR.",
@@ -85,7 +108,10 @@ Execution Transcript::finish() && {
   return {.out = std::move(out_).text(),
           .err = notes_ + std::move(err_).text(),
           .tool_calls = std::move(calls_),
-          .images = std::move(images)};
+          .tool_call_counts = std::move(call_counts_),
+          .images = std::move(images),
+          .artifacts = std::move(artifacts_),
+          .value = std::move(value_)};
 }
 
 }  // namespace sidecard::session

@@ -89,6 +89,7 @@ void list_fields(auto& codec, Is<Session> auto& session) {
   codec.field("pid", session.pid);
   codec.field("command", session.command);
   codec.field("caller", session.caller);
+  codec.field("owner", session.owner);
   codec.field("uptime_s", session.uptime);
   codec.field("memory_bytes", session.memory_bytes);
 }

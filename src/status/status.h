@@ -98,6 +98,7 @@ struct Session {
   pid_t pid = 0;
   std::string command;
   uid_t caller = 0;
+  std::string owner;
   Duration uptime{};
   uint64_t memory_bytes = 0;
 };

@@ -1,8 +1,6 @@
 #include "status/text.h"
 
 #include <fmt/chrono.h>
-#include <pwd.h>
-
 #include <ctime>
 
 #include "base/text.h"
@@ -145,20 +143,12 @@ std::string memory_table(const Server& server, const Screen& screen) {
                rows, screen);
 }
 
-std::string user_name_of(uid_t uid) {
-  const passwd* entry = getpwuid(uid);
-  return entry != nullptr ? entry->pw_name : std::to_string(uid);
-}
-
 std::string session_table(const std::vector<Session>& sessions, const Screen& screen) {
-  std::map<uid_t, std::string> callers;  // A look-up may go over the network.
   std::vector<std::vector<Cell>> rows;
   for (const Session& session : sessions) {
-    const auto [caller, is_new] = callers.try_emplace(session.caller);
-    if (is_new) caller->second = user_name_of(session.caller);
     rows.push_back({{session.session.empty() ? std::to_string(session.id) : session.session},
                     {std::to_string(session.pid)},
-                    {caller->second},
+                    {session.owner.empty() ? std::to_string(session.caller) : session.owner},
                     {format_duration(session.uptime)},
                     {format_bytes(session.memory_bytes)},
                     {session.command}});

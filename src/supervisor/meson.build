@@ -16,6 +16,7 @@ sources = files(
   'session_folders.cpp',
   'session_host.cpp',
   'session_launch.cpp',
+  'session_owner.cpp',
   'session_process.cpp',
   'session_service.cpp',
   'session_table.cpp',

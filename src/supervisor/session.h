@@ -10,6 +10,7 @@
 #include "base/loop.h"
 #include "host/sandbox.h"
 #include "supervisor/session_folders.h"
+#include "supervisor/session_owner.h"
 
 namespace sidecard::supervisor {
 
@@ -24,8 +25,7 @@ struct Session {
 
   std::string id;
   std::optional<std::string> name;
-  uid_t owner = 0;
-  std::string owner_name;
+  SessionOwner owner;
   SessionFolder folder;
   Instant opened = monotonic_now();
   Instant last_used = opened;

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <random>
 
 #include "base/disk.h"
 #include "base/log.h"
@@ -85,13 +84,6 @@ Result<> empty_folder(const std::string& path) {
 
 }  // namespace
 
-std::string random_name(size_t length) {
-  std::random_device source;
-  std::string name;
-  while (name.size() < length) name += fmt::format("{:08x}", source());
-  return name.substr(0, length);
-}
-
 SessionFolders::SessionFolders(const std::string& server, const config::Site& site,
                                std::function<void()> changed)
     : site_(site),
@@ -147,6 +139,15 @@ Result<const SessionFolder*> SessionFolders::template_home() {
     template_home_ = TRY(std::move(home));
   }
   return &*template_home_;
+}
+
+std::optional<config::Account> SessionFolders::find(const std::string& id) const {
+  config::Account account = site_.session_user;
+  account.home = path_of(id);
+  struct stat found{};
+  if (lstat(account.home.c_str(), &found) < 0 || !S_ISDIR(found.st_mode)) return std::nullopt;
+  account.uid = found.st_uid;
+  return account;
 }
 
 bool SessionFolders::leave(const std::string& id) {

@@ -32,6 +32,8 @@ class SessionFolders {
 
   // Creates it if need be.
   Result<SessionFolder> open(const std::string& id);
+  // Whose it is, and where, whether its session is open or not.
+  [[nodiscard]] std::optional<config::Account> find(const std::string& id) const;
   // Keeps it, and says so, unless it holds only hidden files.
   bool leave(const std::string& id);
   // Whether there was one.
@@ -69,8 +71,5 @@ class SessionFolders {
   Timer next_stamp_{[this] { stamp_open_folders(); }};
   Lifetime lifetime_;
 };
-
-// Hex digits that nobody can guess.
-std::string random_name(size_t length);
 
 }  // namespace sidecard::supervisor

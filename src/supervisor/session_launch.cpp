@@ -111,21 +111,23 @@ host::Launch session_launch(uint64_t number, const Session& session, const Proce
   const config::ServerSpec& spec = deployment.spec;
   host::Launch launch =
       launch_in(session.folder, fmt::format("session-{}", number), request.environment, deployment);
-  launch.description = fmt::format("{} {} of {}, for uid {}", request.is_kernel() ? "Kernel" : "Session",
-                                   number, spec.name, session.owner);
+  const std::string owner =
+      session.owner.uid == gateway_uid ? "the gateway" : fmt::format("uid {}", session.owner.uid);
+  launch.description = fmt::format("{} {} of {}, for {}", request.is_kernel() ? "Kernel" : "Session", number,
+                                   spec.name, owner);
   launch.argv =
       request.is_kernel() ? session::python_command(python_of(deployment), "kernel") : request.command;
   launch.env["SIDECARD_SESSION"] = session.id;
-  launch.env["SIDECARD_CALLER"] = session.owner_name;
+  launch.env["SIDECARD_CALLER"] = session.owner.name;
   const bool outlives_caller = session.name && request.is_kernel();
-  if (session.owner == launch.account.uid && request.directory.starts_with('/') && !outlives_caller)
+  if (session.owner.uid == launch.account.uid && request.directory.starts_with('/') && !outlives_caller)
     launch.working_directory = request.directory;
   launch.limits = spec.sessions.limits;
   launch.default_limits = spec.sessions.default_limits;
   launch.yields = true;
   launch.oom_score_adjust = session_oom_score_adjust;
   if (!request.is_kernel()) launch.stop_grace = spec.stop_grace;
-  terminal::attach_descriptors(launch, host::numbers_of(request.descriptors), session.owner);
+  terminal::attach_descriptors(launch, host::numbers_of(request.descriptors), session.owner.uid);
   return launch;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/json_fwd.h"
 #include "base/lifetime.h"
+#include "base/text.h"
 #include "control/server.h"
 #include "host/launcher.h"
 #include "supervisor/session_launch.h"

@@ -54,7 +54,7 @@ Result<> SessionService::hand_over(const Session& session, const Fd& caller,
   if (!socket_) TRY(start(deployment));
   std::vector<Fd> connections;
   while (!held_.contains(session.id) && connections.size() < 2)
-    connections.push_back(TRY(control_.connect_as_member(session.owner)));
+    connections.push_back(TRY(control_.connect_as_member(session.owner.uid)));
   std::vector<int> descriptors = host::numbers_of(connections);
   descriptors.push_back(caller.get());
   if (host::send_with_descriptors(socket_.get(), session.id, descriptors) < 0)

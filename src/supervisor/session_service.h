@@ -23,6 +23,7 @@ class SessionService {
 
   // Gives the service a caller's socket, for one execution in the session's kernel.
   Result<> hand_over(const Session& session, const Fd& caller, const lifecycle::Deployment& deployment);
+  [[nodiscard]] bool holds(const std::string& id) const { return held_.contains(id); }
   // The session has ended.
   void forget(const std::string& id);
 

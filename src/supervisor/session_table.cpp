@@ -20,10 +20,6 @@ Result<> check_session_name(const std::string& name) {
   return {};
 }
 
-std::string named_session_id(uid_t owner, const std::string& name) {
-  return fmt::format("{}-{}", owner, name);
-}
-
 bool is_busy(const Session& session) {
   return std::ranges::any_of(session.processes, &SessionProcess::is_busy);
 }
@@ -40,13 +36,15 @@ Session* SessionTable::find(const std::string& id) {
   return found == sessions_.end() ? nullptr : &found->second;
 }
 
-void SessionTable::open(uid_t owner, const std::optional<std::string>& name,
+void SessionTable::open(const SessionOwner& owner, const std::optional<std::string>& name,
                         const std::function<void(Result<Session*>)>& done) {
   const auto again = [=, this] { open(owner, name, done); };
-  if (!owner_names_.contains(owner)) return look_up_owner(owner, again);
-  Session* existing = name ? find(named_session_id(owner, *name)) : nullptr;
+  if (owner.name.empty() && !owner_names_.contains(owner.uid)) return look_up_owner(owner.uid, again);
+  Session* existing = name ? find(owner.id_of(*name)) : nullptr;
   if (existing == nullptr) return done(add(owner, name));
   if (existing->ending) return existing->on_ended.push_back([again](bool) { again(); });
+  if (!existing->name)
+    return done(fail("the session {} belongs to a command that is still running", existing->id));
   review(*existing);
   done(existing);
 }
@@ -64,19 +62,32 @@ void SessionTable::look_up_owner(uid_t owner, std::function<void()> done) {
                       }));
 }
 
-Result<Session*> SessionTable::add(uid_t owner, const std::optional<std::string>& name) {
-  if (is_closed_) return fail("the server is stopping, and admits no more sessions");
+Result<> SessionTable::check_room(const SessionOwner& owner) const {
   if (sessions_.size() >= policy_.max_sessions) {
-    return fail("{} has {} open, which is its max_sessions; end one, or raise the limit", server_,
-                counted(sessions_.size(), "session"));
+    return Failed(Error{fmt::format("{} has {} open, which is its max_sessions; end one, or raise the limit",
+                                    server_, counted(sessions_.size(), "session")),
+                        EUSERS});
   }
-  const std::string id = name ? named_session_id(owner, *name) : random_name(12);
+  if (owner.uid != gateway_uid) return {};
+  // So one owner can use most of a quiet server, and still leaves room for each who comes later.
+  constexpr size_t held_for_each_free = 4;
+  const auto is_own = [&owner](const auto& entry) { return entry.second.owner.prefix == owner.prefix; };
+  const auto held = static_cast<size_t>(std::ranges::count_if(sessions_, is_own));
+  if (held < held_for_each_free * (policy_.max_sessions - sessions_.size())) return {};
+  return Failed(Error{fmt::format("you have {} open, which is your share of max_sessions; close one, or go "
+                                  "on in one with execution_session_id",
+                                  counted(held, "session")),
+                      EUSERS});
+}
+
+Result<Session*> SessionTable::add(SessionOwner owner, const std::optional<std::string>& name) {
+  if (is_closed_) return fail("the server is stopping, and admits no more sessions");
+  TRY(check_room(owner));
+  if (owner.name.empty()) owner.name = owner_names_.at(owner.uid);
+  const std::string id = owner.id_of(name.value_or(random_name(12)));
   SessionFolder folder = TRY(folders_.open(id));
-  Session& session = sessions_[id] = {.id = id,
-                                      .name = name,
-                                      .owner = owner,
-                                      .owner_name = owner_names_.at(owner),
-                                      .folder = std::move(folder)};
+  Session& session =
+      sessions_[id] = {.id = id, .name = name, .owner = std::move(owner), .folder = std::move(folder)};
   if (name) {
     session.idle = Timer([this, &session] {
       const std::string notice = "ended after it was idle for " + format_duration(policy_.idle_timeout);

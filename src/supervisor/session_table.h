@@ -20,8 +20,9 @@ class SessionTable {
 
   void configure(const config::ServerSpec& spec);
 
-  // A new session, or the owner's of that name. It may call back at once.
-  void open(uid_t owner, const std::optional<std::string>& name,
+  // A new session, or the owner's of that name. It may call back at once. The error's code is EUSERS
+  // if there is no room for it.
+  void open(const SessionOwner& owner, const std::optional<std::string>& name,
             const std::function<void(Result<Session*>)>& done);
   // Null if there is none.
   [[nodiscard]] Session* find(const std::string& id);
@@ -35,7 +36,8 @@ class SessionTable {
   void review(Session& session);
 
  private:
-  Result<Session*> add(uid_t owner, const std::optional<std::string>& name);
+  Result<Session*> add(SessionOwner owner, const std::optional<std::string>& name);
+  [[nodiscard]] Result<> check_room(const SessionOwner& owner) const;
   void look_up_owner(uid_t owner, std::function<void()> done);
   void time_idleness(Session& session);
 
@@ -50,9 +52,6 @@ class SessionTable {
 };
 
 Result<> check_session_name(const std::string& name);
-
-// The same each time, so that the session finds its folder again.
-std::string named_session_id(uid_t owner, const std::string& name);
 
 // A command runs, or a kernel executes or waits to.
 bool is_busy(const Session& session);

@@ -14,11 +14,11 @@ std::string as_log_text(std::string_view text) {
 void log_execution(const Session& session, const std::string& description, Duration time,
                    const SessionTurns::Summary& summary) {
   const std::string tool_calls = as_log_text(summary.tool_calls);
-  std::string message = fmt::format("an execution of {} in session {} {} after {}", session.owner_name,
+  std::string message = fmt::format("an execution of {} in session {} {} after {}", session.owner.name,
                                     session.id, summary.outcome, format_duration(time));
   if (!tool_calls.empty()) message += "; tool calls: " + tool_calls;
   if (!description.empty()) message += "; description: " + description;
-  log::info(message, {{"SIDECARD_CALLER", session.owner_name},
+  log::info(message, {{"SIDECARD_CALLER", session.owner.name},
                       {"SIDECARD_SESSION", session.id},
                       {"SIDECARD_DESCRIPTION", description},
                       {"SIDECARD_SECONDS", fmt::format("{:.6f}", to_seconds(time))},

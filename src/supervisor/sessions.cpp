@@ -29,15 +29,21 @@ Json session_json(const Session& session) {
   const bool busy = is_busy(session);
   return {{"id", session.id},
           {"name", session.name ? Json(*session.name) : Json()},
-          {"owner", session.owner_name},
+          {"owner", session.owner.name},
           {"status", session.ending ? "closing" : (busy ? "busy" : "idle")},
           {"age_s", to_seconds(monotonic_now() - session.opened)},
           {"idle_s", busy ? 0 : to_seconds(monotonic_now() - session.last_used)},
           {"folder", session.folder.path}};
 }
 
-bool may_see(const control::Call& call, const Session& session) {
-  return call.from_owner() || call.caller() == session.owner;
+// Only the gateway can name one.
+Result<SessionOwner> owner_of(const control::Call& call, const Parameters& parameters) {
+  if (call.caller() != gateway_uid) return SessionOwner::local(call.caller());
+  return SessionOwner::remote(parameters.optional<std::string>("owner"));
+}
+
+bool may_see(const control::Call& call, const SessionOwner& caller, const Session& session) {
+  return call.from_owner() || caller.prefix == session.owner.prefix;
 }
 
 class SessionMethods final : public Sessions {
@@ -63,6 +69,7 @@ class SessionMethods final : public Sessions {
     serve("Leave", &SessionMethods::leave);
     serve("List", &SessionMethods::list);
     serve("Close", &SessionMethods::close);
+    serve("End", &SessionMethods::end);
     serve("Run", &SessionMethods::run);
     serve("StartKernel", &SessionMethods::start_kernel);
     serve("Attach", &SessionMethods::attach);
@@ -93,6 +100,17 @@ class SessionMethods final : public Sessions {
     if (host_) host_->kill_processes();
   }
 
+  Result<Fd> connect_gateway() override { return control_.connect_as_member(gateway_uid); }
+
+  std::optional<FolderAccess> folder_of(const std::string& owner, const std::string& id) override {
+    const Result<SessionOwner> remote = SessionOwner::remote(owner);
+    if (!host_ || !remote || !id.starts_with(remote->prefix) || !config::is_valid_name(id))
+      return std::nullopt;
+    if (Session* session = host_->table().find(id)) host_->table().review(*session);
+    const std::optional<config::Account> account = host_->folders().find(id);
+    return account ? std::optional(FolderAccess{account->home, *account}) : std::nullopt;
+  }
+
   [[nodiscard]] size_t count() const override { return host_ ? host_->table().all().size() : 0; }
   [[nodiscard]] bool has_children() const override { return host_ && host_->has_children(); }
 
@@ -107,7 +125,8 @@ class SessionMethods final : public Sessions {
                       .unit = child->unit().empty() ? std::nullopt : std::optional(child->unit()),
                       .pid = child->pid(),
                       .command = process.program(),
-                      .caller = process.session().owner,
+                      .caller = process.session().owner.uid,
+                      .owner = process.session().owner.name,
                       .uptime = monotonic_now() - process.began(),
                       .memory_bytes = child->meter().usage().memory});
     }
@@ -122,7 +141,9 @@ class SessionMethods final : public Sessions {
 
   [[nodiscard]] const lifecycle::Deployment& deployment() const { return *host_->deployment(); }
 
-  Result<> describe_server(const SessionCall& call, const Parameters& /*parameters*/) {
+  Result<> describe_server(const SessionCall& call, const Parameters& parameters) {
+    // The session service asks without an owner.
+    const std::string prefix = owner_of(*call, parameters).value_or(SessionOwner{.prefix = "-"}).prefix;
     const config::ServerSpec& spec = deployment().spec;
     call->reply({{"name", spec.name},
                  {"description", spec.description},
@@ -130,6 +151,9 @@ class SessionMethods final : public Sessions {
                  {"tools", spec.sessions.tools},
                  {"tools_directory", deployment().site.working_directory},
                  {"session_uid", deployment().site.session_user.uid},
+                 {"session_prefix", prefix},
+                 {"execution_mode", spec.workbench.execution_mode},
+                 {"promotion_threshold_s", to_seconds(spec.workbench.promotion_threshold)},
                  {"policy", policy_json(spec)}});
     return {};
   }
@@ -147,15 +171,19 @@ class SessionMethods final : public Sessions {
   }
 
   // Calls `use` with a new session, or the caller's of that name. Either one's error answers the call.
-  Result<> with_session(const SessionCall& call, const std::optional<std::string>& name,
-                        std::function<Result<>(Session&)> use) {
+  Result<> with_session(const SessionCall& call, const Parameters& parameters,
+                        const std::optional<std::string>& name, std::function<Result<>(Session&)> use) {
     if (deployment().site.session_user.uid == 0 && !call->from_owner()) {
       return fail(
           "permission denied: sessions of {} run as root, so only root may open one; set session_user",
           deployment().spec.name);
     }
     if (name) TRY(check_session_name(*name));
-    host_->table().open(call->caller(), name, [call, use = std::move(use)](const Result<Session*>& session) {
+    const SessionOwner owner = TRY(owner_of(*call, parameters));
+    const bool may_wait = parameters.has("existing");  // Attach tells a full server from other failures.
+    host_->table().open(owner, name, [call, may_wait, use = std::move(use)](const Result<Session*>& session) {
+      if (!session && session.error().code == EUSERS && may_wait)
+        return call->reply({{"full", session.error().message}});
       const Result<> used = session ? use(**session) : Failed(session.error());
       if (!used) call->fail(used.error().message);
     });
@@ -170,16 +198,17 @@ class SessionMethods final : public Sessions {
 
   Result<> open(const SessionCall& call, const Parameters& parameters) {
     if (parameters.has("name")) {
-      return with_session(call, parameters.required<std::string>("name"), [call](const Session& session) {
-        call->reply({{"session", session.id}});
-        return Result<>();
-      });
+      return with_session(call, parameters, parameters.required<std::string>("name"),
+                          [call](const Session& session) {
+                            call->reply({{"session", session.id}});
+                            return Result<>();
+                          });
     }
     if (const Session* held = held_by(call->connection()); held != nullptr && !held->ending) {
       call->reply({{"session", held->id}});
       return {};
     }
-    return with_session(call, std::nullopt, [this, call](const Session& session) {
+    return with_session(call, parameters, std::nullopt, [this, call](const Session& session) {
       held_[call->connection()] = session.id;
       call->on_disconnected(lifetime_.guard([this, connection = call->connection()] {
         if (Session* held = held_by(connection)) host_->table().end(*held, {});
@@ -199,10 +228,11 @@ class SessionMethods final : public Sessions {
     return {};
   }
 
-  Result<> list(const SessionCall& call, const Parameters& /*parameters*/) {
+  Result<> list(const SessionCall& call, const Parameters& parameters) {
+    const SessionOwner caller = TRY(owner_of(*call, parameters));
     Json sessions = Json::array();
     for (const auto& [id, session] : host_->table().all()) {
-      if (may_see(*call, session)) sessions.push_back(session_json(session));
+      if (may_see(*call, caller, session)) sessions.push_back(session_json(session));
     }
     call->reply({{"sessions", std::move(sessions)}});
     return {};
@@ -211,16 +241,16 @@ class SessionMethods final : public Sessions {
   Result<> close(const SessionCall& call, const Parameters& parameters) {
     const auto given = parameters.required<std::string>("session");
     if (!config::is_valid_name(given)) return check_session_name(given);
-    const std::string own_prefix = named_session_id(call->caller(), "");
-    for (const std::string& id : {own_prefix + given, given}) {
+    const SessionOwner caller = TRY(owner_of(*call, parameters));
+    for (const std::string& id : {caller.id_of(given), given}) {
       Session* session = host_->table().find(id);
-      if (session != nullptr && may_see(*call, *session)) {
+      if (session != nullptr && may_see(*call, caller, *session)) {
         host_->table().end(*session, {.notice = "was closed", .removes_folder = true},
                            [call](bool) { call->reply(Json::object()); });
         return {};
       }
       // One that has ended may have left its folder.
-      if (session == nullptr && (call->from_owner() || id.starts_with(own_prefix)) &&
+      if (session == nullptr && (call->from_owner() || id.starts_with(caller.prefix)) &&
           host_->folders().remove(id)) {
         call->reply(Json::object());
         return {};
@@ -229,15 +259,29 @@ class SessionMethods final : public Sessions {
     return fail("there is no session {1}; `sidecard sessions {0}` lists them", deployment().spec.name, given);
   }
 
+  Result<> end(const SessionCall& call, const Parameters& parameters) {
+    const auto name = parameters.required<std::string>("name");
+    TRY(check_session_name(name));
+    const std::string id = TRY(owner_of(*call, parameters)).id_of(name);
+    const bool removes = !parameters.optional<bool>("keep_folder");
+    if (Session* session = host_->table().find(id)) {
+      host_->table().end(*session, {.notice = "was closed", .removes_folder = removes});
+    } else if (!removes || !host_->folders().remove(id)) {
+      return fail("there is no such session");
+    }
+    call->reply(Json::object());
+    return {};
+  }
+
   Result<> start(const SessionCall& call, const Parameters& parameters, ProcessRequest request) {
     if (!parameters.has("session")) {
       const auto kept = std::make_shared<ProcessRequest>(std::move(request));
-      return with_session(call, std::nullopt, [this, call, kept](Session& session) {
+      return with_session(call, parameters, std::nullopt, [this, call, kept](Session& session) {
         return host_->start_process(session, std::move(*kept), call, true);
       });
     }
     Session* session = host_->table().find(parameters.required<std::string>("session"));
-    if (session == nullptr || session->owner != call->caller() || session->ending)
+    if (session == nullptr || session->owner.uid != call->caller() || session->ending)
       return fail("the session has ended");
     return host_->start_process(*session, std::move(request), call, false);
   }
@@ -254,12 +298,20 @@ class SessionMethods final : public Sessions {
     const auto sockets = std::make_shared<std::vector<Fd>>(call->take_descriptors());
     if (sockets->size() != 1 || sd_is_socket(sockets->front().get(), AF_UNIX, SOCK_STREAM, 0) <= 0)
       return fail("Attach needs one end of a socket pair");
-    return with_session(call, parameters.required<std::string>("name"),
-                        [this, call, sockets](const Session& session) -> Result<> {
-                          TRY(host_->service().hand_over(session, sockets->front(), deployment()));
-                          call->reply({{"session", session.id}});
-                          return {};
-                        });
+    const auto name = parameters.required<std::string>("name");
+    if (parameters.required<bool>("existing")) {
+      TRY(check_session_name(name));
+      const std::string id = TRY(owner_of(*call, parameters)).id_of(name);
+      const Session* session = host_->table().find(id);
+      const bool is_going = session != nullptr && session->ending && session->ending->removes_folder;
+      if (is_going || !host_->folders().find(id)) return fail("there is no such session");
+    }
+    return with_session(call, parameters, name, [this, call, sockets](const Session& session) -> Result<> {
+      const bool is_new_kernel = !host_->service().holds(session.id);
+      TRY(host_->service().hand_over(session, sockets->front(), deployment()));
+      call->reply({{"is_new_kernel", is_new_kernel}});
+      return {};
+    });
   }
 
   Result<SessionProcess*> process_of(const Parameters& parameters) {

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "control/server.h"
@@ -10,6 +12,13 @@
 #include "status/status.h"
 
 namespace sidecard::supervisor {
+
+// A session's folder, and the uid, gid and groups that it runs with. Only root can pass through to the
+// folder.
+struct FolderAccess {
+  std::string path;
+  config::Account account;
+};
 
 // Serves the Varlink interface io.sidecard.Sessions, and runs what that takes: the sessions' processes, their
 // templates and the session service.
@@ -29,6 +38,11 @@ class Sessions {
   // Admits no more, and stops all that runs.
   virtual void stop_all() = 0;
   virtual void kill_all() = 0;
+
+  // The gateway's end of a connection on which it can act for any of its owners, and for no local user.
+  virtual Result<Fd> connect_gateway() = 0;
+  // For one of those owners. Nothing if the session is another's, or has ended and left no folder.
+  virtual std::optional<FolderAccess> folder_of(const std::string& owner, const std::string& id) = 0;
 
   [[nodiscard]] virtual size_t count() const = 0;
   // Whether a stop has anything to wait for.

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "session/mcp_tool.h"
+#include "mcp/results.h"
 #include "session/transcript.h"
 
 namespace sidecard::fuzz {
@@ -40,6 +40,8 @@ void run(std::string_view input) {
                              .output = std::bind_front(&session::Transcript::add_output, &transcript),
                              .tool_call = std::bind_front(&session::Transcript::add_tool_call, &transcript),
                              .image = std::bind_front(&session::Transcript::add_image_part, &transcript),
+                             .artifact = std::bind_front(&session::Transcript::add_artifact, &transcript),
+                             .value = std::bind_front(&session::Transcript::add_value_part, &transcript),
                              .finished = [&](std::optional<std::string> cause) { error = std::move(cause); }})
           .value();
   send_as_kernel(input, kernel->take_child_ends());
@@ -51,7 +53,9 @@ void run(std::string_view input) {
   REQUIRE(threshold == 0 ||
           std::max(execution.out.size(), execution.err.size()) <= 4 * threshold + longest_note);
   // dump() throws at bytes that are not UTF-8.
-  const Json result = Json::parse(session::tool_result(std::move(execution)).dump());
+  mcp::condense(execution);
+  const Json result = Json::parse(
+      mcp::tool_result(mcp::execution_fields(execution, "own", ""), false, execution.images).dump());
   REQUIRE(Json::parse(result["content"][0]["text"].get<std::string>()) == result["structuredContent"]);
   for (const Json& call : result["structuredContent"]["tool_calls"]) {
     REQUIRE(call["args"].is_object() && call["result"].is_object() && call["timestamp"].is_number());

@@ -1,36 +1,13 @@
-// The MCP server writes only JSON-RPC, the same however the bytes arrive, and leaves no request waiting.
+// The MCP server writes only JSON-RPC, answers the same requests however the bytes arrive, and leaves no
+// request waiting.
 #include <algorithm>
 
 #include "fuzz.h"
-#include "session/mcp_server.h"
+#include "mcp/lines.h"
+#include "unit/mcp/fake_sessions.h"
 
 namespace sidecard::fuzz {
 namespace {
-
-// Nothing ends until finish(), so that requests pile up and can be cancelled.
-class SlowRunner final : public session::Runner {
- public:
-  [[nodiscard]] const session::ServerInfo& server_info() const override { return server_info_; }
-  void execute(session::Request request, std::function<void(session::Execution)> done) override {
-    REQUIRE(!executing_ && request.timeout_s.value_or(1) > 0);
-    executing_ = [request, done] { done({.description = request.description, .out = request.code}); };
-  }
-  void cancel() override { REQUIRE(executing_); }
-  void list_tools(std::function<void(const Result<std::vector<session::Tool>>&)> done) override {
-    REQUIRE(!listing_);
-    listing_ = [done] { done(std::vector<session::Tool>{{"add(a, b)", "Adds."}}); };
-  }
-
-  void finish() {
-    if (listing_) std::exchange(listing_, {})();
-    while (executing_) std::exchange(executing_, {})();
-  }
-
- private:
-  session::ServerInfo server_info_{.name = "lab"};
-  std::function<void()> executing_;
-  std::function<void()> listing_;
-};
 
 bool is_well_formed(const Json& message) {
   const Json id = message.value("id", Json());
@@ -45,12 +22,17 @@ bool is_well_formed(const Json& message) {
 
 std::vector<std::string> lines_sent_for(const std::vector<std::string_view>& pieces) {
   std::vector<std::string> lines;
-  SlowRunner runner;
-  session::McpServer server(runner, [&](std::string line) { lines.push_back(std::move(line)); });
+  const auto sessions = std::make_shared<mcp::FakeSessions>();
+  mcp::Conversation conversation(std::make_shared<mcp::Account>(sessions), "");
+  mcp::Lines server(conversation, [&](std::string line) { lines.push_back(std::move(line)); });
   for (const std::string_view piece : pieces) server.receive(piece);
   server.receive("\n");
-  runner.finish();
-  REQUIRE(server.idle());
+  while (!sessions->waiting.empty()) {
+    const session::Request request = sessions->waiting.front()->request;
+    REQUIRE(request.timeout_s.value_or(1) > 0 && request.options.find('\n') == std::string::npos);
+    sessions->finish({.description = request.description, .out = request.code, .value = request.options});
+  }
+  REQUIRE(conversation.idle());
   return lines;
 }
 
@@ -58,7 +40,8 @@ std::vector<std::string> lines_sent_for(const std::vector<std::string_view>& pie
 
 void run(std::string_view input) {
   const std::vector<std::string> lines = lines_sent_for({input});
-  REQUIRE(lines == lines_sent_for(pieces_of(input)));
+  const auto id_in = [](const std::string& line) -> Json { return member_of(Json::parse(line), "id"); };
+  REQUIRE(std::ranges::equal(lines, lines_sent_for(pieces_of(input)), {}, id_in, id_in));
   for (const std::string& line : lines) {
     REQUIRE(line.find('\n') == line.size() - 1);
     const Json sent = Json::parse(line);

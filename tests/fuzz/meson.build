@@ -3,8 +3,8 @@ fuzz_targets = {
   'config': ['base', 'config'],
   'http': ['base', 'config', 'http'],
   'import': ['base', 'config'],
-  'kernel': ['base', 'config', 'host', 'terminal', 'control', 'session'],
-  'mcp': ['base', 'config', 'host', 'terminal', 'control', 'session'],
+  'kernel': ['base', 'config', 'host', 'terminal', 'control', 'session', 'mcp'],
+  'mcp': ['base', 'config', 'host', 'terminal', 'control', 'session', 'mcp'],
   'ranges': ['base', 'config', 'host', 'jobs', 'assets'],
   'varlink': layer_names,
 }

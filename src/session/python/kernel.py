@@ -1,7 +1,9 @@
 """Serves a session's requests.
 
 Requests arrive on descriptor 3, each as a line with its length and then its bytes: first the settings, then
-code. Events leave on descriptor 4. Descriptors 1 and 2 belong to the code alone, and sidecard reads them.
+code after a line of options for workbench.py, which may be empty.
+
+Events leave on descriptor 4. Descriptors 1 and 2 belong to the code alone, and sidecard reads them.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ import os
 import sys
 import types
 
-from . import adapters, cells, events, helpers
+from . import adapters, cells, events, helpers, workbench
 from .interrupts import Interrupts
 
 TYPE_CHECKING = False
@@ -42,12 +44,13 @@ class Kernel:
         self.module = sys.modules["__main__"] = types.ModuleType("__main__")
         vars(self.module)["__builtins__"] = builtins
         self.interrupts = Interrupts()
+        self.tools: dict[str, Any] = {}
 
     def define_tools(self, modules: list[str]) -> None:
         from .tools import load_tools
 
         for tool in load_tools(modules):
-            vars(self.module)[tool.name] = tool.as_function()
+            vars(self.module)[tool.name] = self.tools[tool.name] = tool.as_function()
             helpers.catalogue.append(tool.describe())
 
     def prepare(self) -> None:
@@ -66,14 +69,21 @@ class Kernel:
             os.dup2(original, number)
             os.set_blocking(number, True)  # Or print() silently drops what the pipe has no room for.
 
-    def execute(self, code: bytes) -> None:
+    def run(self, request: bytes) -> None:
+        options, _, encoded = request.partition(b"\n")
+        code = encoded.decode("utf-8-sig")
+        if not options:
+            return cells.run(code, vars(self.module))
+        workbench.run(code, {**json.loads(options), "pid": self.pid}, vars(self.module), self.tools)
+
+    def execute(self, request: bytes) -> None:
         self.prepare()
         failure: BaseException | None = None
         try:
             try:
                 self.interrupts.allow()
                 events.send("started")
-                cells.run(code.decode("utf-8-sig"), vars(self.module))
+                self.run(request)
             finally:
                 self.interrupts.is_allowed = False
         except BaseException as error:
@@ -116,6 +126,7 @@ def main() -> None:
     sys.path.insert(0, settings["tools_directory"])
     kernel = Kernel()
     helpers.define()
+    workbench.folder = os.environ["AGORA_OUTPUT_DIR"]
     adapters.install()
     try:
         if settings["tools"]:
@@ -126,5 +137,5 @@ def main() -> None:
         sys.exit(1)
     kernel.prepare()
     events.send("ready")
-    for code in requests:
-        kernel.execute(code)
+    for request in requests:
+        kernel.execute(request)

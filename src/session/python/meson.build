@@ -25,6 +25,7 @@ foreach module : [
   'template',
   'tools',
   'tracebacks',
+  'workbench',
   'workers',
 ]
   python_bundle += '\f' + module + '\n' + fs.read(module + '.py')

@@ -30,6 +30,16 @@ TEST_F(Folders, OneWithFilesIsKeptAndNamed) {
   EXPECT_EQ(code.err, "sidecard: the session's files are kept in " + code.out);
 }
 
+TEST_F(Folders, AMemberCanOpenAndRemoveAKeptOneThatHadNoName) {
+  const User member = chemist();
+  start("access_group = 'chemists'");
+  const std::string id = sh(member.runs(session("echo data >result; echo $SIDECARD_SESSION")));
+
+  EXPECT_EQ(sh(member.runs(session("cat result", id.substr(id.find('-') + 1)))), "data");
+  sh(member.runs("sidecard close lab " + id));
+  EXPECT_TRUE(has_folders(""));
+}
+
 TEST_F(Folders, OneWithOnlyHiddenFilesGoesAndLinksInItAreNotFollowed) {
   start();
   write_file(scratch("outside/file"), "safe");

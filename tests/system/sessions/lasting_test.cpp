@@ -148,6 +148,35 @@ TEST_F(Lasting, TheNextCallReplacesAServiceThatDied) {
   EXPECT_EQ(sh(evaluate("work", "import os; os.listdir()")), "['notes']");
 }
 
+TEST_F(Lasting, ACallerThatDoesNotReadItsResultHoldsUpNobody) {
+  start("output_truncation_threshold = 0");
+  write_file(scratch("caller.py"), R"py(
+import json, select, socket, sys
+control, (ours, theirs) = socket.socket(socket.AF_UNIX), socket.socketpair()
+control.connect("/run/sidecard/lab/control")
+call = {"method": "io.sidecard.Sessions.Attach", "parameters": {"name": "slow", "existing": False}}
+socket.send_fds(control, [json.dumps(call).encode() + b"\0"], [theirs.fileno()])
+request = {"code": sys.argv[1], "description": "", "timeout_s": None, "options": "", "is_query": False,
+           "has_lost_variables": False}
+ours.sendall(json.dumps(request).encode() + b"\n")
+input()
+theirs.setblocking(True)
+print("blocking", flush=True)
+select.select([ours], [], [])
+print("answered", flush=True)
+input()
+)py");
+  Process slow(fmt::format("python3 {} {}", scratch("caller.py"),
+                           shell_quote(touch("running") + await("release") + "print('x' * 2**22)")));
+  ASSERT_TRUE(appears("running"));
+  slow.send("\n");
+  ASSERT_TRUE(slow.prints("blocking"));
+  write_file(scratch("release"), "");
+  ASSERT_TRUE(slow.prints("answered"));
+
+  EXPECT_EQ(sh(evaluate("other", "6 * 7")), "42");
+}
+
 TEST_F(Lasting, ItCountsTowardsMaxSessionsAndNeedsAProperName) {
   start("max_sessions = 1");
   for (const char* name : {"../x", "''", ".hidden", "'a b'"})

@@ -8,6 +8,7 @@ sources = files(
   'lasting_test.cpp',
   'limits_test.cpp',
   'mcp_test.cpp',
+  'mcp_tools_test.cpp',
   'memory_test.cpp',
   'policy_test.cpp',
   'session_test.cpp',

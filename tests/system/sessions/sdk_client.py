@@ -15,15 +15,15 @@ kernel_pids = set()
 
 async def check_introduction(session):
     assert (await session.initialize()).instructions == "Be careful."
-    (tool,) = (await session.list_tools()).tools
+    tool, *others = (await session.list_tools()).tools
+    assert len(others) == 10
     assert tool.name == TOOL
-    assert set(tool.inputSchema["properties"]) == {"code", "description", "timeout"}
+    assert set(tool.inputSchema["properties"]) == {"code", "description", "timeout", "execution_session_id"}
     for text in ("A lab.", "add(a: int, b: int = 1) -> int", "async later(value)", "Asks the sidecar"):
         assert text in tool.description, tool.description
 
 
 async def check_calls(session):
-    # The SDK checks each result against the tool's output schema.
     code = "import os; model_pid(); os.getpid()"
     result = await session.call_tool(TOOL, {"code": code, "description": "ask"})
     content = result.structuredContent
@@ -33,6 +33,13 @@ async def check_calls(session):
     kernel_pids.add(content["stdout"])
     failed = await session.call_tool(TOOL, {"code": "broken('why')"})
     assert failed.isError and failed.structuredContent["error"] == "ValueError: why", failed
+
+
+async def check_artifacts(session):
+    result = await session.call_tool(TOOL, {"code": "with open('a b.csv', 'w') as file: file.write('1,2')"})
+    (resource,) = (await session.list_resources()).resources
+    assert str(resource.uri) == result.structuredContent["artifacts"][0]["uri"]
+    assert (await session.read_resource(resource.uri)).contents[0].text == "1,2"
 
 
 async def check_cancellation(session):
@@ -53,6 +60,7 @@ async def use_session(cancels):
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await check_introduction(session)
         await check_calls(session)
+        await check_artifacts(session)
         if cancels:
             await check_cancellation(session)
 

@@ -26,6 +26,11 @@ Json McpClient::receive() {
   return Json::parse(process_.read_line());
 }
 
+Json McpClient::call(const std::string& tool, const Json& arguments) {
+  send("tools/call", {{"name", tool}, {"arguments", arguments}});
+  return result();
+}
+
 Json McpClient::execute(const std::string& code, Json more_arguments) {
   begin(code, std::move(more_arguments));
   return result();

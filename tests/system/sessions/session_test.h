@@ -19,6 +19,7 @@ class McpClient {
   Json receive();
   // The structured content of the next response.
   Json result() { return receive().at("result").at("structuredContent"); }
+  Json call(const std::string& tool, const Json& arguments);
   Json execute(const std::string& code, Json more_arguments = Json::object());
   std::string output_of(const std::string& code);
   // The same, without the space around it.

@@ -137,9 +137,13 @@ TEST(ServerKeys, RefuseBadValues) {
 
 TEST(ServerKeys, RefuseWhatWouldHaveNoEffect) {
   for (const std::string line : {"dependency_file = 'numpy'", "auto_build = false", "entra_client_id = 'a'",
-                                 "execution_mode = 'sync'", "ready_url = 'http://127.0.0.1:1/'"}) {
+                                 "promotion_threshold_s = 9", "tool_search_backend = 'azure_ai_search'",
+                                 "ready_url = 'http://127.0.0.1:1/'"}) {
     EXPECT_THAT(refusal(line + "\n" + sidecar_text()), HasSubstr("has no effect without"));
   }
+  EXPECT_EQ(refusal("execution_mode = 'adaptive'\npromotion_threshold_s = 9\ntool_search_backend = 'bm25'\n" +
+                    sidecar_text()),
+            "");
   EXPECT_THAT(refusal(""), HasSubstr("nothing to run or provision"));
   EXPECT_THAT(refusal("name = 'a'\nsidecars = []"), HasSubstr("nothing to run or provision"));
 }

@@ -1,4 +1,1 @@
-sources = files(
-  'capture_test.cpp',
-  'mcp_server_test.cpp', 'transcript_test.cpp',
-)
+sources = files('capture_test.cpp')

@@ -1,12 +1,12 @@
-#include "session/mcp_stdio.h"
+#include "mcp/stdio.h"
 
 #include <array>
 #include <csignal>
 
-#include "session/mcp_server.h"
+#include "mcp/lines.h"
 #include "terminal/caller_stream.h"
 
-namespace sidecard::session {
+namespace sidecard::mcp {
 namespace {
 
 // The protocol wants a prompt exit at the end of the input. This much lets a shell pipeline get its answers.
@@ -14,8 +14,9 @@ constexpr Duration time_for_last_answers = 2s;
 
 class StdioTransport {
  public:
-  explicit StdioTransport(Runner& runner)
-      : server_(runner, [this](std::string line) { send(std::move(line)); }),
+  explicit StdioTransport(std::shared_ptr<session::OwnSessions> sessions)
+      : conversation_(std::make_shared<Account>(std::move(sessions)), ""),
+        lines_(conversation_, [this](std::string line) { send(std::move(line)); }),
         input_(STDIN_FILENO, [this] { read(); }),
         output_(STDOUT_FILENO, [this] { flush(); }),
         last_answers_([this] { end({}); }) {}
@@ -31,11 +32,11 @@ class StdioTransport {
     std::array<char, 65536> buffer;
     const ssize_t count = input_.read(buffer);
     if (count < 0 && errno == EAGAIN) return;
-    if (count > 0) return server_.receive({buffer.data(), static_cast<size_t>(count)});
+    if (count > 0) return lines_.receive({buffer.data(), static_cast<size_t>(count)});
     input_.watch(false);
     input_ended_ = true;
     last_answers_.fire_in(time_for_last_answers);
-    server_.receive("\n");
+    lines_.receive("\n");
     flush();
   }
 
@@ -56,7 +57,7 @@ class StdioTransport {
     output_.watch(!unsent_.empty());
     // A client that does not read its answers may not ask without end.
     input_.watch(!input_ended_ && unsent_.size() <= control::max_message_size);
-    if (input_ended_ && unsent_.empty() && server_.idle()) end({});
+    if (input_ended_ && unsent_.empty() && conversation_.idle()) end({});
   }
 
   void end(Result<> outcome) {
@@ -64,7 +65,8 @@ class StdioTransport {
     quit_loop();
   }
 
-  McpServer server_;
+  Conversation conversation_;
+  Lines lines_;
   terminal::CallerStream input_;
   terminal::CallerStream output_;
   bool input_ended_ = false;
@@ -76,9 +78,9 @@ class StdioTransport {
 
 }  // namespace
 
-Result<> serve_mcp_on_stdio(Runner& runner) {
+Result<> serve_on_stdio(std::shared_ptr<session::OwnSessions> sessions) {
   std::signal(SIGPIPE, SIG_IGN);
-  return StdioTransport(runner).serve();
+  return StdioTransport(std::move(sessions)).serve();
 }
 
-}  // namespace sidecard::session
+}  // namespace sidecard::mcp

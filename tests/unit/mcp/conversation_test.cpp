@@ -1,22 +1,14 @@
-#include "session/mcp_server.h"
-
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-namespace sidecard::session {
+#include "fake_sessions.h"
+#include "mcp/lines.h"
+
+namespace sidecard::mcp {
 namespace {
 
-class McpProtocol : public ::testing::Test, public Runner {
+class McpProtocol : public ::testing::Test {
  protected:
-  void execute(Request request, std::function<void(Execution)> done) override {
-    code_ = std::move(request.code);
-    finish_ = std::move(done);
-  }
-  void cancel() override {}
-  [[nodiscard]] const ServerInfo& server_info() const override { return server_info_; }
-  void list_tools(std::function<void(const Result<std::vector<Tool>>&)> done) override {
-    listed_ = std::move(done);
-  }
-
   // What the server has sent since the last look, or null.
   Json sent() { return std::exchange(sent_, {}); }
   Json tell(const Json& message) {
@@ -28,7 +20,11 @@ class McpProtocol : public ::testing::Test, public Runner {
   Json agree_on(const char* version) {
     return ask("initialize", {{"protocolVersion", version}})["result"]["protocolVersion"];
   }
-  void finish(Execution execution) { std::exchange(finish_, {})(std::move(execution)); }
+  void finish(session::Execution execution) { sessions_->finish(std::move(execution)); }
+  Json call(const char* tool, const Json& arguments) {
+    return ask("tools/call", {{"name", tool}, {"arguments", arguments}})["result"]["structuredContent"];
+  }
+  Json listed() { return ask("tools/list", Json::object())["result"]["tools"]; }
 
   static Json request(int id, const char* method, const Json& params = Json::object()) {
     return {{"jsonrpc", "2.0"}, {"id", id}, {"method", method}, {"params", params}};
@@ -44,13 +40,12 @@ class McpProtocol : public ::testing::Test, public Runner {
 
   const Json call_ = {{"name", "execute_lab_code"}, {"arguments", {{"code", "1"}}}};
   Json sent_;
-  std::string code_;
-  std::function<void(Execution)> finish_;
-  std::function<void(const Result<std::vector<Tool>>&)> listed_;
-  ServerInfo server_info_{.name = "lab", .server_description = "Be careful."};
-  McpServer server_{*this, [this](const std::string& line) {
-                      EXPECT_TRUE(std::exchange(sent_, Json::parse(line)).is_null());
-                    }};
+  std::shared_ptr<FakeSessions> sessions_ = std::make_shared<FakeSessions>();
+  std::shared_ptr<Account> account_ = std::make_shared<Account>(sessions_);
+  Conversation conversation_{account_, ""};
+  Lines server_{conversation_, [this](const std::string& line) {
+                  EXPECT_TRUE(std::exchange(sent_, Json::parse(line)).is_null());
+                }};
 };
 
 TEST_F(McpProtocol, AgreesOnTheClientsVersionOrElseTheNewest) {
@@ -62,6 +57,7 @@ TEST_F(McpProtocol, AgreesOnTheClientsVersionOrElseTheNewest) {
 }
 
 TEST_F(McpProtocol, ServesStatelessRequestsWithoutAHandshake) {
+  sessions_->server.description = "Be careful.";
   Json discovered = ask("server/discover", stateless())["result"];
   EXPECT_EQ(discovered["supportedVersions"][0], "2026-07-28");
   EXPECT_EQ(discovered["instructions"], "Be careful.");
@@ -78,7 +74,7 @@ TEST_F(McpProtocol, AnswersACallWithHalfASurrogatePair) {
   server_.receive(R"({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "execute_lab_code", )"
                   R"("arguments": {"code": "\ud83d\ud83d\uDE00\ude00 \\ud83d \ud55c \uD83D"}}, "id": 7})"
                   "\n");
-  ASSERT_EQ(code_, "\uFFFD😀\uFFFD \\ud83d 한 \uFFFD");
+  ASSERT_EQ(sessions_->waiting.at(0)->request.code, "\uFFFD😀\uFFFD \\ud83d 한 \uFFFD");
   finish({});
   EXPECT_EQ(sent()["id"], 7);
 }
@@ -96,7 +92,7 @@ TEST_F(McpProtocol, ASubscriptionIsAcknowledgedWithNothingToCome) {
   EXPECT_EQ(ask("subscriptions/listen", stateless({{"notifications", {{"toolsListChanged", true}}}})),
             Json::parse(R"({"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged", "params":
                            {"_meta": {"io.modelcontextprotocol/subscriptionId": 1}, "notifications": {}}})"));
-  EXPECT_TRUE(server_.idle());
+  EXPECT_TRUE(conversation_.idle());
 }
 
 TEST_F(McpProtocol, RefusesMalformedParams) {
@@ -112,19 +108,59 @@ TEST_F(McpProtocol, AnUnknownIdIsNullOnlyInOlderRevisions) {
   EXPECT_TRUE(tell(7).at("id").is_null());
 }
 
-TEST_F(McpProtocol, ACancelledListingGetsNoResponse) {
-  tell(request(1, "tools/list"));
-  tell(request(2, "tools/list"));
-  tell(cancellation(1));
-  listed_(std::vector<Tool>());
-  EXPECT_EQ(sent()["id"], 2);
+TEST_F(McpProtocol, TheListFollowsAReload) {
+  listed();
+  sessions_->server.description = "Changed.";
+  EXPECT_THAT(listed()[0]["description"].get<std::string>(), testing::StartsWith("Changed."));
 }
 
-TEST_F(McpProtocol, TheListFollowsAReload) {
-  server_info_.description = "Changed.";
-  tell(request(1, "tools/list"));
-  listed_(std::vector<Tool>());
-  EXPECT_TRUE(sent()["result"]["tools"][0]["description"].get<std::string>().starts_with("Changed."));
+TEST_F(McpProtocol, TheListStaysShortHoweverManyFunctionsThereAre) {
+  const session::Tool function{"predict_routes(smiles: str, limit: int = 5) -> dict", std::string(100, 'x')};
+  sessions_->tools.assign(3, function);
+  EXPECT_EQ(listed().size(), 11);
+  EXPECT_THAT(listed().dump(),
+              testing::AllOf(testing::HasSubstr("predict_routes"), testing::SizeIs(testing::Lt(6000))));
+
+  sessions_->tools.assign(21, function);
+  EXPECT_THAT(listed().dump(), testing::Not(testing::HasSubstr("predict_routes")));
+  sessions_->server.tools.clear();
+  EXPECT_EQ(listed().size(), 10);
+}
+
+TEST_F(McpProtocol, ABadArgumentIsNamed) {
+  EXPECT_EQ(call("lab_check_job", {})["error"], R"("job_id" is required, and must be a string)");
+  EXPECT_EQ(call("search_lab_tools", {{"query", ""}, {"top", 0}})["error"],
+            R"("top" must be a positive whole number)");
+  EXPECT_EQ(call("lab_parallel_execute", {{"code", ""}, {"inputs", {1}}})["error"],
+            R"("inputs" must be a list of objects)");
+  EXPECT_EQ(call("lab_check_batch", {{"batch_id", ""}, {"id", 1}})["error"],
+            R"(there is no argument "id"; this tool has batch_id)");
+}
+
+TEST_F(McpProtocol, AJobOutlivesItsConversationAndIsFoundByItsSession) {
+  Conversation(account_, "").post(request(1, "tools/call", call_), {.finish = [](const auto&) {
+                                    ADD_FAILURE();
+                                  }});
+  EXPECT_FALSE(sessions_->waiting.at(0)->is_cancelled);
+  finish({.out = "1\n"});
+
+  const Json job_id = call("lab_list_sessions", {})["sessions"][0]["job_id"];
+  EXPECT_EQ(call("lab_check_job", {{"job_id", job_id}})["stdout"], "1\n");
+}
+
+TEST_F(McpProtocol, StoredResultsAreBoundedInNumberAndInBytes) {
+  sessions_->server.execution_mode = session::ExecutionMode::async_only;
+  const auto kept_after = [this](size_t jobs, size_t bytes) {
+    for (size_t count = 0; count < jobs; ++count) {
+      call("execute_lab_code", {{"code", ""}});
+      finish({.out = std::string(bytes, 'x')});
+    }
+    after(1ms, quit_loop);
+    run_loop();
+    return account_->jobs.all().size();
+  };
+  EXPECT_EQ(kept_after(250, 0), 200);
+  EXPECT_EQ(kept_after(10, 8 << 20), 4);
 }
 
 TEST_F(McpProtocol, ABatchIsAnsweredAsOneWhenItsLastCallEnds) {
@@ -143,4 +179,4 @@ TEST_F(McpProtocol, ABatchIsAnsweredAsOneWhenItsLastCallEnds) {
 }
 
 }  // namespace
-}  // namespace sidecard::session
+}  // namespace sidecard::mcp

@@ -1,0 +1,91 @@
+#include "mcp/resources.h"
+
+#include <cctype>
+#include <charconv>
+#include <map>
+
+#include "base/json.h"
+#include "mcp/account.h"
+
+namespace sidecard::mcp {
+namespace {
+
+constexpr std::string_view uri_start = "sidecard://sessions/";
+constexpr std::string_view before_name = "/files/";
+
+std::string percent_encoded(std::string_view path) {
+  std::string encoded;
+  for (const char character : path) {
+    const auto byte = static_cast<unsigned char>(character);
+    const bool is_plain = (byte < 0x80 && std::isalnum(byte) != 0) ||
+                          std::string_view("/-._~").find(character) != std::string_view::npos;
+    encoded += is_plain ? std::string(1, character) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::optional<std::string> percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%')) {
+    const std::string_view digits = text.substr(at + 1, 2);
+    uint8_t byte = 0;
+    if (digits.size() != 2 || std::from_chars(digits.begin(), digits.end(), byte, 16).ptr != digits.end())
+      return std::nullopt;
+    decoded.append(text.substr(0, at)) += static_cast<char>(byte);
+    text.remove_prefix(at + 3);
+  }
+  return decoded.append(text);
+}
+
+}  // namespace
+
+std::string file_path(const std::string& session_id, const std::string& name) {
+  return fmt::format("/sessions/{}{}{}", session_id, before_name, percent_encoded(name));
+}
+
+std::string resource_uri(const std::string& session_id, const std::string& name) {
+  return "sidecard:/" + file_path(session_id, name);
+}
+
+std::optional<FileAddress> read_resource_uri(std::string_view uri) {
+  if (!uri.starts_with(uri_start)) return std::nullopt;
+  uri.remove_prefix(uri_start.size());
+  const std::string_view id = uri.substr(0, uri.find('/'));
+  uri.remove_prefix(id.size());
+  if (!uri.starts_with(before_name)) return std::nullopt;
+  const std::optional<std::string> name = percent_decoded(uri.substr(before_name.size()));
+  if (!name) return std::nullopt;
+  return FileAddress{std::string(id), *name};
+}
+
+Json list_resources(const Account& account) {
+  constexpr size_t most = 1000;
+  std::map<std::string, Json> by_uri;
+  const auto add = [&by_uri](const Job& job) {
+    if (!job.result()) return;
+    for (const session::Artifact& artifact : job.result()->artifacts) {
+      const std::string uri = resource_uri(job.session_id(), artifact.name);
+      if (by_uri.size() == most) return;
+      by_uri[uri] = {{"uri", uri},
+                     {"name", artifact.name},
+                     {"mimeType", artifact.mime_type},
+                     {"size", artifact.size_bytes}};
+    }
+  };
+  for (const auto& job : account.jobs.all()) add(*job);
+  for (const Batch& batch : account.batches.all()) {
+    for (const auto& job : batch.jobs()) add(*job);
+  }
+  Json resources = Json::array();
+  for (auto& [uri, resource] : by_uri) resources.push_back(std::move(resource));
+  return {{"resources", std::move(resources)}};
+}
+
+Json list_resource_templates() {
+  const Json files = {{"uriTemplate", fmt::format("{}{{session_id}}{}{{+name}}", uri_start, before_name)},
+                      {"name", "files"},
+                      {"description", "A file of up to 8 MiB in the folder of one of your sessions."}};
+  return {{"resourceTemplates", Json::array({files})}};
+}
+
+}  // namespace sidecard::mcp
