@@ -20,10 +20,12 @@ fmt = dependency('fmt')
 json = dependency('nlohmann_json')
 cli11 = dependency('CLI11')
 cpp.has_header('tl/expected.hpp', required: true)
+gnutls = dependency('gnutls')
 
 # Loading these takes longer than a whole `sidecard status`, so they are opened when first needed.
 curl_headers = dependency('libcurl').partial_dependency(compile_args: true, includes: true)
 crypto_headers = dependency('libcrypto').partial_dependency(compile_args: true, includes: true)
+gnutls_headers = gnutls.partial_dependency(compile_args: true, includes: true)
 microhttpd_headers = dependency('libmicrohttpd').partial_dependency(compile_args: true, includes: true)
 
 subdir('src')

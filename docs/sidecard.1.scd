@@ -107,7 +107,7 @@ are left out; *journalctl -u 'sidecard-\*:session-\*'* shows them.
 
 Start a sidecar and wait until it is ready. To start, stop or restart a whole
 server, use *systemctl*(1). Here and for *stop*, *restart* and *logs*, the
-_SIDECAR_ *:server* stands for the hosted server.
+_SIDECAR_ *:server* stands for the hosted server, and *:gateway* for the gateway.
 
 ## stop SERVER SIDECAR
 
@@ -141,6 +141,19 @@ their sizes. Only what sidecard has stored is deleted.
 
 *--dry-run*
 	Only list them.
+
+## token SERVER [NAME]
+
+Make, revoke or list the gateway's tokens. With *--for*, it prints a new bearer
+token, once, and stores its hash. _NAME_ owns the sessions that are opened with
+it, and loses any earlier token. Without _NAME_, it lists the names. A change
+applies from the next request.
+
+*--for* _PURPOSE_
+	What it is good for: *sessions* or *models*. It can be given twice.
+
+*--revoke*
+	End the token of _NAME_.
 
 ## exec SERVER -- COMMAND...
 
@@ -240,6 +253,9 @@ _/var/lib/sidecard-session/NAME/_
 
 _/var/lib/sidecard-session/\_sessions/NAME/_, _~/.local/state/sidecard/sessions/NAME/_
 	The folders of a server's sessions.
+
+_/var/lib/sidecard-gateway/NAME/_, _~/.local/state/sidecard/gateway/NAME/_
+	The hashes of the gateway's tokens.
 
 _/run/sidecard/NAME/control_, _$XDG_RUNTIME_DIR/sidecard/NAME/control_
 	The control socket, which speaks Varlink.

@@ -26,7 +26,7 @@ configure() {
 stage_installation() {
   meson introspect --installed "$1" | jq -r --arg build "$(realpath "$1")/" \
     'keys[] | select(startswith($build)) | ltrimstr($build) | select(test("\\.[0-9]$"))' |
-    xargs ninja -C "$1" src/cli/sidecard >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
+    xargs ninja -C "$1" src/cli/sidecard src/cli/sidecard-gateway >"$work/ninja.log" || die "$(cat "$work/ninja.log")"
   meson install -C "$1" --no-rebuild --quiet --strip --destdir "$work/root"
 }
 
@@ -57,7 +57,7 @@ boot_host() {
   "$testhost" put "$host" "$work"/root/* / || return
   install_product || return
   # Another Debian release has other versions of our libraries.
-  for library in $(in_host 'ldd /usr/bin/sidecard /opt/sidecard-tests/bin/*-* 2>/dev/null' | awk '/not found/ && !seen[$1]++ {print $1}'); do
+  for library in $(in_host 'ldd /usr/bin/sidecard* /opt/sidecard-tests/bin/*-* 2>/dev/null' | awk '/not found/ && !seen[$1]++ {print $1}'); do
     "$testhost" run "$host" "cat >/usr/lib/$library" <"$(ldconfig -p | awk -v name="$library" '$1 == name {print $NF}')"
   done
 }

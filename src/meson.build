@@ -24,6 +24,7 @@ layer_names = [
   'status',
   'session',
   'mcp',
+  'gateway',
   'supervisor',
 ]
 foreach layer : layer_names
@@ -38,4 +39,5 @@ foreach layer : layer_names
   set_variable(layer + '_layer', layers)
 endforeach
 
+subdir('gateway/server')
 subdir('cli')

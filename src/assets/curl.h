@@ -10,6 +10,7 @@
   X(easy_init)                     \
   X(easy_cleanup)                  \
   X(easy_setopt)                   \
+  X(easy_perform)                  \
   X(easy_getinfo)                  \
   X(free)                          \
   X(getdate)                       \

@@ -28,6 +28,7 @@ std::string contents_of(const config::ServerSpec& spec) {
   if (!spec.assets.empty()) parts.push_back(counted(spec.assets.size(), "asset"));
   if (spec.environment) parts.push_back(fmt::format("a {} environment", to_string(spec.environment->type)));
   if (!spec.command.empty()) parts.emplace_back("a hosted server");
+  if (spec.gateway) parts.emplace_back("a gateway");
   return join(parts, ", ");
 }
 
@@ -63,6 +64,7 @@ Result<> check_ports(const config::ServerSpec& spec, const config::ServerSpec& i
     return Failed(supervisor::explain_listen_error(listener.error(), endpoint).within(subject));
   };
   for (const config::SidecarSpec& sidecar : spec.sidecars) TRY(check(sidecar.name, sidecar.endpoint));
+  if (spec.gateway) TRY(check("gateway", spec.gateway->listen));
   return spec.metrics_port ? check("metrics_port", {.port = *spec.metrics_port}) : Result<>();
 }
 

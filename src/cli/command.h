@@ -15,7 +15,9 @@ namespace sidecard::cli {
 struct Argument {
   std::string name;  // "SERVER" is positional; "-f,--follow" is an option, or a flag if it sets a bool.
   std::string help;
-  std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<double>*> target;
+  std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<double>*,
+               std::vector<std::string>*>
+      target;
   bool required = false;
 };
 

@@ -62,7 +62,7 @@ Completions complete_positional(const Command& command, const std::vector<std::s
     if (is_option(argument) || to_skip-- > 0) continue;
     if (argument.name == "SERVER") return complete_servers();
     if (argument.name == "SIDECAR") return complete_sidecars(given.front());
-    if (argument.name == "SESSION") return {};
+    if (argument.name == "SESSION" || argument.name == "NAME") return {};
     return {.files = "files"};
   }
   if (command.trailing != nullptr) return {.words = {{"--", "A command follows"}}};

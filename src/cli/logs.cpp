@@ -34,7 +34,8 @@ Result<std::vector<std::string>> units_to_show(const LogsOptions& options) {
                        config::sidecar_scope_name(name, "*"), config::scope_name(name, "server"),
                        config::scope_name(name, "[!s]*")};
   }
-  if (sidecar == lifecycle::hosted_server_name) return std::vector{config::scope_name(name, "server")};
+  if (sidecar == lifecycle::hosted_server_name || sidecar == lifecycle::gateway_name)
+    return std::vector{config::scope_name(name, sidecar.substr(1))};
   // Without a readable configuration, the journal may still know the name.
   const auto spec = load_server(options.server);
   if (!config::is_valid_name(sidecar) ||

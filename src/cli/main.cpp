@@ -31,6 +31,9 @@ void declare(CLI::App& app, const Command& command) {
     const Overloaded add{
         [&](bool* flag) { return parser.add_flag(argument.name, *flag, argument.help); },
         [&](std::string* value) { return parser.add_option(argument.name, *value, argument.help); },
+        [&](std::vector<std::string>* values) {
+          return parser.add_option(argument.name, *values, argument.help)->allow_extra_args(false);
+        },
         [&]<typename Value>(std::optional<Value>* value) {
           return parser.add_option_function<Value>(
               argument.name, [value](const Value& given) { *value = given; }, argument.help);

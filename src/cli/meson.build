@@ -18,7 +18,11 @@ sidecard = executable(
   'run.cpp',
   'sessions.cpp',
   'status.cpp',
+  'token.cpp',
   'warm.cpp',
   dependencies: [layers, cli11],
   install: true,
 )
+
+# The supervisor finds it beside its own program.
+executable('sidecard-gateway', gateway_main, dependencies: gateway_server, install: true)

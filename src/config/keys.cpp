@@ -10,6 +10,7 @@ std::string_view proper_place(std::string_view key) {
   if (key_names<ServerSpec>().has(key)) return "at the top of the file, above the first [header]";
   if (key_names<SidecarSpec>().has(key)) return "directly under a [[sidecars]] header";
   if (key_names<AssetSpec>().has(key)) return "directly under an [[assets]] header";
+  if (key_names<GatewaySpec>().has(key)) return "directly under the [gateway] header";
   return {};
 }
 

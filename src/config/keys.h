@@ -31,6 +31,8 @@ template <>
 std::span<const Key<Warmup>> keys_of();
 template <>
 std::span<const Key<AssetSpec>> keys_of();
+template <>
+std::span<const Key<GatewaySpec>> keys_of();
 
 struct KeyNames {
   std::vector<std::string_view> all;

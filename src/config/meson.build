@@ -4,6 +4,7 @@ sources = files(
   'document.cpp',
   'faults.cpp',
   'field.cpp',
+  'gateway_keys.cpp',
   'import.cpp',
   'kernel_requirements.cpp',
   'keys.cpp',

@@ -14,6 +14,10 @@ void read_server(const Field& root, ServerSpec& server);
 // These rely on the server's other keys having been read.
 void read_sidecars(const Field& list, ServerSpec& server);
 void read_assets(const Field& list, ServerSpec& server);
+void read_gateway(const Field& table, ServerSpec& server);
+
+// Settles whose tokens the gateway takes: those of its own issuer, or Entra's.
+void check_identity_keys(const Field& root, ServerSpec& server);
 
 // Refuses an `after` that names no sidecar or closes a cycle. `tables` are those of `sidecars`.
 void check_start_order(const std::vector<Field>& tables, const std::vector<SidecarSpec>& sidecars);

@@ -121,7 +121,7 @@ void read_execution_mode(const Field& field, ServerSpec& server) {
   server.workbench.execution_mode = field.one_of({"sync", "async_only", "adaptive"});
 }
 
-// Assets and sidecars come last, because they are checked against the rest.
+// The tables come last, because they are checked against the rest.
 constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
     {"name", read_server_name},
     {"description", [](auto& in, auto& out) { out.description = in.text(); }},
@@ -164,6 +164,7 @@ constexpr auto server_key_list = std::to_array<Key<ServerSpec>>({
     {"promotion_threshold_s", [](auto& in, auto& out) { out.workbench.promotion_threshold = in.seconds(); }},
     {"assets", read_assets},
     {"sidecars", read_sidecars},
+    {"gateway", read_gateway},
 });
 
 // A variable is the default for a key that is absent. The server's `env` wins over our own environment.
@@ -207,7 +208,7 @@ void check_server_effects(const Field& root, const ServerSpec& server) {
     }
   }
   const bool is_idle = server.sidecars.empty() && server.assets.empty() && !server.environment &&
-                       server.sessions.tools.empty() && server.sessions.preload.empty();
+                       server.sessions.tools.empty() && !server.gateway && server.sessions.preload.empty();
   if (is_idle && root.source().faults.empty()) {
     root.source().faults.add(
         {}, "sidecars",
@@ -229,6 +230,7 @@ void read_server(const Field& root, ServerSpec& server) {
   default_from_variable(root, server.env, "parallel_max_concurrency", "PARALLEL_EXECUTE_MAX_CONCURRENCY",
                         server.sessions.parallel_max_concurrency);
   check_server_name(root, server);
+  check_identity_keys(root, server);
   check_server_effects(root, server);
 }
 

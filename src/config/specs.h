@@ -9,6 +9,7 @@
 
 #include "base/endpoint.h"
 #include "base/quantity.h"
+#include "config/gateway_spec.h"
 
 // A server's configuration after validation. Defaults are filled in and paths are absolute, except where a
 // comment says that the answer depends on who runs the server.
@@ -157,6 +158,7 @@ struct ServerSpec {
   SessionPolicy sessions;
   WorkbenchSettings workbench;
   std::optional<uint16_t> metrics_port;
+  std::optional<GatewaySpec> gateway;
 };
 
 constexpr const char* to_string(EnvironmentType type) {

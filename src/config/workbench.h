@@ -9,11 +9,12 @@
 // The JSON form of agora-workbench's ServerConfig.
 namespace sidecard::config {
 
+// For the gateway, and handed on too.
+inline constexpr auto entra_keys = std::to_array<std::string_view>({"entra_client_id", "entra_tenant_id"});
+
 // The keys that need a hosted server: "tool_search_backend" unless it is "bm25", and "promotion_threshold_s"
 // unless executions are adaptive.
 inline constexpr auto hosted_server_keys = std::to_array<std::string_view>({
-    "entra_client_id",
-    "entra_tenant_id",
     "tool_search_backend",
     "peer_registry",
     "promotion_threshold_s",

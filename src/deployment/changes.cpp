@@ -43,6 +43,7 @@ void add_key_changes(std::vector<std::string>& changes, const config::ServerSpec
   compare("memory_max", &Spec::memory_max);
   compare("stop_grace_s", &Spec::stop_grace);
   compare("metrics_port", &Spec::metrics_port);
+  if (before.gateway && after.gateway) compare("the gateway's keys", &Spec::gateway);
   compare("the session keys", &Spec::sessions, &Spec::workbench);
 }
 
@@ -59,6 +60,9 @@ std::vector<std::string> changes_between(const Deployment& in_force, const Deplo
   }
   add_asset_changes(changes, in_force, candidate, staged);
   add_key_changes(changes, in_force.spec, candidate.spec);
+  if (in_force.gateway && candidate.gateway &&
+      in_force.gateway->certificate != candidate.gateway->certificate)
+    changes.emplace_back("replaced the gateway's certificate");
   return changes;
 }
 

@@ -1,6 +1,7 @@
 sources = files(
   'cache_switch.cpp',
   'changes.cpp',
+  'gateway_plan.cpp',
   'host_check.cpp',
   'plan.cpp',
   'preparation.cpp',
@@ -8,3 +9,4 @@ sources = files(
   'rollout.cpp',
   'stored.cpp',
 )
+uses = [gnutls_headers]

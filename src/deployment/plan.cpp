@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/misspelt_variables.h"
+#include "deployment/gateway_plan.h"
 #include "host/free_port.h"
 #include "host/site.h"
 
@@ -77,6 +78,7 @@ Result<Deployment> plan(config::ServerSpec spec, const std::vector<std::string>&
   host::Site site = TRY(host::resolve_site(spec));
   Deployment next{std::move(spec), std::move(site)};
   if (in_force != nullptr) TRY(carry_over(next, *in_force));
+  if (next.spec.gateway) next.gateway = TRY(plan_gateway(*next.spec.gateway, next.site));
   TRY(choose_ports(next.spec, in_force));
   return next;
 }
@@ -113,6 +115,7 @@ std::optional<uint64_t> room_in_slice(const host::Backend& backend,
 
 std::set<uint16_t> configured_ports(const config::ServerSpec& spec) {
   std::set<uint16_t> ports{spec.metrics_port.value_or(0)};
+  if (spec.gateway) ports.insert(spec.gateway->listen.port);
   for (const auto& sidecar : spec.sidecars) ports.insert(sidecar.endpoint.port);
   return ports;
 }

@@ -27,7 +27,7 @@ std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
   // A sidecar that does not use the environment outlives its replacement, and must not keep it on the disk.
   const auto unleased = deployment->lease ? std::make_shared<const Deployment>(
                                                 server, deployment->site, deployment->environment, nullptr,
-                                                deployment->asset_versions)
+                                                deployment->asset_versions, deployment->gateway)
                                           : deployment;
   for (const auto& sidecar : server.sidecars) {
     definitions.push_back({sidecar.use_env_python ? deployment : unleased, sidecar});
@@ -39,6 +39,17 @@ std::vector<Definition> definitions_of(const DeploymentPtr& deployment) {
                             .use_env_python = false,
                             .assets = std::vector<std::string>(),
                             .stop_grace = server.stop_grace}});
+  }
+  if (server.gateway) {
+    definitions.push_back({unleased,
+                           {.name = std::string(gateway_name),
+                            .use_env_python = false,
+                            .endpoint = server.gateway->listen,
+                            .readiness_timeout = 30s,
+                            .assets = std::vector<std::string>(),
+                            .stop_grace = 5s,
+                            .liveness_interval = 5s,
+                            .liveness_timeout = 20s}});
   }
   return definitions;
 }
@@ -58,6 +69,7 @@ const std::set<std::string>& Comparison::replaced_assets(const DeploymentPtr& ru
 }
 
 bool Comparison::needs_restart(const Definition& running, const Definition& wanted) {
+  if (wanted.is_gateway()) return running.url() != wanted.url();  // It takes on all else as it runs.
   const Deployment& before = *running.deployment;
   const Deployment& after = *wanted.deployment;
   if (launch_keys(running.spec) != launch_keys(wanted.spec) || before.spec.env != after.spec.env) return true;

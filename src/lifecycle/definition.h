@@ -10,19 +10,25 @@
 
 namespace sidecard::lifecycle {
 
-// No sidecar can have this name.
+// No sidecar can have these names.
 inline constexpr std::string_view hosted_server_name = ":server";
+inline constexpr std::string_view gateway_name = ":gateway";
 
-// What to run for one service: a sidecar, or the hosted server described as if it were one.
+// What to run for one service: a sidecar, or the hosted server or the gateway described as if it were one.
 struct Definition {
   DeploymentPtr deployment;
   config::SidecarSpec spec;
 
   [[nodiscard]] bool is_hosted() const { return spec.name == hosted_server_name; }
+  [[nodiscard]] bool is_gateway() const { return spec.name == gateway_name; }
+  [[nodiscard]] bool is_sidecar() const { return !is_hosted() && !is_gateway(); }
+  [[nodiscard]] std::string url() const {
+    return is_gateway() ? deployment->spec.gateway->listen_url() : spec.endpoint.url();
+  }
   [[nodiscard]] bool is_on_demand() const { return spec.start == config::Start::on_demand; }
 };
 
-// The sidecars in the order of the file, then the hosted server.
+// The sidecars in the order of the file, then the hosted server and the gateway.
 std::vector<Definition> definitions_of(const DeploymentPtr& deployment);
 
 // Compares definitions with those of one deployment. Its assets are compared once with each other

@@ -10,6 +10,13 @@
 
 namespace sidecard::lifecycle {
 
+// What a gateway needs of this host.
+struct GatewaySite {
+  config::Account account;
+  std::string certificate;  // Both as PEM, or empty.
+  std::string key;
+};
+
 // Everything that a server runs from. It is shared as a constant, and a process keeps the one that it started
 // from.
 struct Deployment {
@@ -18,6 +25,7 @@ struct Deployment {
   std::string environment;                            // The folder of its Python environment, or empty.
   std::shared_ptr<const Fd> lease;                    // A lock that keeps that folder from being removed.
   std::map<std::string, std::string> asset_versions;  // The SHA-256 of each, by destination.
+  std::optional<GatewaySite> gateway;
 };
 
 using DeploymentPtr = std::shared_ptr<const Deployment>;

@@ -65,7 +65,7 @@ void Machine::on(const event::Ready& ready) {
   if (predecessor != nullptr) retire(*service, *predecessor);
   if (!service->definition.is_hosted()) {
     effects_.emplace_back(
-        effect::Note{service->name(), fmt::format("is ready at {}, after {}", service->spec().endpoint.url(),
+        effect::Note{service->name(), fmt::format("is ready at {}, after {}", service->definition.url(),
                                                   format_duration(*service->load_time))});
   }
 }

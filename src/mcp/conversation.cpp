@@ -1,32 +1,15 @@
 #include "mcp/conversation.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/json.h"
 #include "base/log.h"
 #include "mcp/results.h"
+#include "mcp/revisions.h"
 #include "version.h"
 
 namespace sidecard::mcp {
 namespace {
-
-struct HandshakeRevision {
-  const char* version;
-  JsonRpc::Dialect dialect;
-};
-
-constexpr const char* stateless_version = "2026-07-28";
-// Newest first.
-constexpr std::array handshake_revisions{
-    HandshakeRevision{"2025-11-25", {}},
-    HandshakeRevision{"2025-06-18", {.unknown_id_is_null = true}},
-    HandshakeRevision{"2025-03-26", {.has_batches = true, .unknown_id_is_null = true}},
-    HandshakeRevision{"2024-11-05", {.unknown_id_is_null = true}},
-};
-
-constexpr const char* version_key = "io.modelcontextprotocol/protocolVersion";
-constexpr const char* capabilities_key = "io.modelcontextprotocol/clientCapabilities";
 
 constexpr size_t max_waiting_requests = 1024;
 constexpr Duration progress_interval = 5s;
@@ -35,13 +18,6 @@ Json supported_versions() {
   Json versions = Json::array({stateless_version});
   for (const HandshakeRevision& revision : handshake_revisions) versions.push_back(revision.version);
   return versions;
-}
-
-// Null if there is none.
-const HandshakeRevision* handshake_revision(const Json& version) {
-  const auto* const found =
-      std::ranges::find_if(handshake_revisions, [&](const auto& each) { return version == each.version; });
-  return found == handshake_revisions.end() ? nullptr : found;
 }
 
 Json server_info() {

@@ -94,6 +94,25 @@ void list_fields(auto& codec, Is<Session> auto& session) {
   codec.field("memory_bytes", session.memory_bytes);
 }
 
+void list_fields(auto& codec, Is<Count> auto& count) {
+  codec.field("of", count.of);
+  codec.field("count", count.count);
+}
+
+void list_fields(auto& codec, Is<GatewayRoute> auto& route) {
+  codec.field("name", route.name);
+  codec.field("requests", route.requests);
+  codec.field("total_s", route.total_time);
+  codec.field("answers", route.answers);
+  codec.field("latencies", route.latencies);
+}
+
+void list_fields(auto& codec, Is<GatewayTraffic> auto& traffic) {
+  codec.field("connections", traffic.connections);
+  codec.field("routes", traffic.routes);
+  codec.field("refusals", traffic.refusals);
+}
+
 void list_fields(auto& codec, Is<Reload> auto& reload) {
   codec.field("time", reload.time);
   codec.field("succeeded", reload.succeeded);
@@ -115,6 +134,8 @@ void list_fields(auto& codec, Is<Server> auto& server) {
   codec.field("memory_source", server.memory_source);
   codec.field("sidecars", server.sidecars);
   codec.field("hosted_server", server.hosted_server);
+  codec.field_if_known("gateway", server.gateway);
+  codec.field_if_known("gateway_traffic", server.gateway_traffic);
   codec.field("sessions", server.sessions);
   codec.field("last_reload", server.last_reload);
 }

@@ -35,14 +35,36 @@ class MetricsPage {
     }
   }
 
+  void of_gateway(const GatewayTraffic& traffic) {
+    of_server("gateway_connections", traffic.connections, "Open connections to the gateway.");
+    begin_family("gateway_refusals_total", "Requests and connections that it has turned away, by reason.");
+    add(server_labels_, "reason", traffic.refusals);
+    begin_family("gateway_requests_total", "Requests that it has answered, by route and class of status.");
+    for (const GatewayRoute& route : traffic.routes) add(labels_of(route), "status", route.answers);
+    begin_family("gateway_request_seconds", "From a request's head to the end of its answer.", "histogram");
+    for (const GatewayRoute& route : traffic.routes) {
+      family_ = "gateway_request_seconds_bucket";
+      add(labels_of(route), "le", route.latencies);
+      add(labels_of(route), "le", {{"+Inf", route.requests}});
+      family_ = "gateway_request_seconds_sum";
+      add(labels_of(route), route.total_time);
+      family_ = "gateway_request_seconds_count";
+      add(labels_of(route), route.requests);
+    }
+  }
+
   std::string take() { return std::move(text_); }
 
  private:
   // A family without samples is left out, so its header waits for the first.
-  void begin_family(std::string_view name, std::string_view help) {
+  void begin_family(std::string_view name, std::string_view help, const char* type = "gauge") {
     family_ = name;
     header_ = fmt::format("# HELP sidecard_{0} {1}\n# TYPE sidecard_{0} {2}\n", name, help,
-                          name.ends_with("_total") ? "counter" : "gauge");
+                          name.ends_with("_total") ? "counter" : type);
+  }
+
+  [[nodiscard]] std::string labels_of(const GatewayRoute& route) const {
+    return fmt::format(R"({},route="{}")", server_labels_, route.name);
   }
 
   template <typename Number>
@@ -58,6 +80,9 @@ class MetricsPage {
   }
   void add(std::string_view labels, const CountsByReason& counts) {
     for (const auto& [reason, count] : counts) add(fmt::format(R"({},reason="{}")", labels, reason), count);
+  }
+  void add(std::string_view labels, std::string_view label, const std::vector<Count>& counts) {
+    for (const Count& each : counts) add(fmt::format(R"({},{}="{}")", labels, label, each.of), each.count);
   }
   void add(std::string_view labels, lifecycle::State state) {
     for (const std::string_view name : lifecycle::state_names) {
@@ -131,6 +156,7 @@ std::string metrics_text(const Server& server) {
   add_process_metrics(page);
   add_memory_metrics(page);
   add_traffic_metrics(page);
+  if (server.gateway_traffic) page.of_gateway(*server.gateway_traffic);
   return page.take();
 }
 

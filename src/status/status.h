@@ -67,7 +67,7 @@ struct DrainingCopy {
   Duration stops_in{};
 };
 
-// Or the hosted server.
+// Or the hosted server, or the gateway.
 struct Sidecar {
   std::string name;
   lifecycle::State state = lifecycle::State::waiting;
@@ -103,6 +103,25 @@ struct Session {
   uint64_t memory_bytes = 0;
 };
 
+struct Count {
+  std::string of;
+  uint64_t count = 0;
+};
+
+struct GatewayRoute {
+  std::string name;
+  uint64_t requests = 0;
+  Duration total_time{};
+  std::vector<Count> answers;    // By the class of their status: "2xx".
+  std::vector<Count> latencies;  // Those that took at most so many seconds.
+};
+
+struct GatewayTraffic {
+  uint64_t connections = 0;
+  std::vector<GatewayRoute> routes;
+  std::vector<Count> refusals;
+};
+
 struct Reload {
   double time = 0;  // Seconds since the Unix epoch.
   bool succeeded = true;
@@ -132,18 +151,21 @@ struct Server {
   MemorySource memory_source = MemorySource::cgroup;
   std::vector<Sidecar> sidecars;
   std::optional<Sidecar> hosted_server;
+  std::optional<Sidecar> gateway;
+  std::optional<GatewayTraffic> gateway_traffic;
   std::vector<Session> sessions;
   std::optional<Reload> last_reload;
 
   [[nodiscard]] bool last_reload_failed() const { return last_reload && !last_reload->succeeded; }
   [[nodiscard]] bool is_well() const { return state == ServerState::ready && !last_reload_failed(); }
 
-  // The sidecars, and then the hosted server.
+  // The sidecars, and then the hosted server and the gateway.
   [[nodiscard]] std::vector<const Sidecar*> services() const {
     std::vector<const Sidecar*> all;
-    all.reserve(sidecars.size() + 1);
+    all.reserve(sidecars.size() + 2);
     for (const Sidecar& sidecar : sidecars) all.push_back(&sidecar);
     if (hosted_server) all.push_back(&*hosted_server);
+    if (gateway) all.push_back(&*gateway);
     return all;
   }
 };

@@ -51,6 +51,7 @@ void Supervisor::follow_deployment() {
   std::erase_if(metrics_, [this](const auto& entry) { return entry.first != spec().metrics_port; });
   for (auto& [run, instance] : fleet_.all()) instance.reschedule_probes();
   if (machine_.phase() == lifecycle::Phase::running) sessions_->admit(rollout_.in_force());
+  if (machine_.phase() == lifecycle::Phase::running) gateway_.follow(rollout_.in_force());
   status_line_.update();
   notifier_.ready();
   discard_old_versions();

@@ -18,9 +18,11 @@ namespace sidecard::supervisor {
 void Fleet::spawn(const lifecycle::effect::Spawn& spawn) {
   const lifecycle::Definition& definition = spawn.definition;
   Endpoint address = definition.spec.endpoint;
-  const auto launch =
-      definition.is_hosted() ? prepare_hosted(definition) : prepare_sidecar(definition, address);
+  const auto launch = definition.is_gateway()  ? context_.gateway.prepare(definition)
+                      : definition.is_hosted() ? prepare_hosted(definition)
+                                               : prepare_sidecar(definition, address);
   instances_.try_emplace(spawn.run, context_, spawn.run, definition, address, launch);
+  if (definition.is_gateway()) context_.gateway.spawned();
   if (forwarder_ && definition.is_hosted()) forwarder_->release_child_ends();
 }
 

@@ -28,7 +28,7 @@ Instance::Instance(const Context& context, lifecycle::RunId id, lifecycle::Defin
 
 // At the gate, because only then is a predecessor of the same name sure to be gone.
 Result<> Instance::check_port_is_free() {
-  if (definition_.is_hosted()) return {};
+  if (!definition_.is_sidecar()) return {};
   evidence_.port_holder = TRY(check_port(address_, host::Meter())).stranger;
   if (evidence_.port_holder) return fail("its port is taken");
   return {};
@@ -38,6 +38,7 @@ void Instance::started() {
   started_ = true;
   context_.post(event::Started{id_});
   if (evidence_.stopped_by_us) return;
+  if (definition_.is_gateway()) return probe_gateway();
   const config::SidecarSpec& spec = definition_.spec;
   Readiness::Target target{address_.url() + spec.health_path, address_};
   if (spec.warmup) target.warmup = {address_.url() + spec.warmup->path, spec.warmup->body};
@@ -51,6 +52,14 @@ void Instance::started() {
                        failure ? context_.post(event::Unfit{id_, *failure}) : ready();
                      });
   weigh_soon();
+}
+
+void Instance::probe_gateway() {
+  context_.gateway.probe(definition_.spec.liveness_interval, [this, is_ready = false](bool answered) mutable {
+    if (answered && !std::exchange(is_ready, true)) context_.post(event::Ready{id_});
+    evidence_.last_probe = answered ? "" : "no answer";
+    if (is_ready) probed(answered, false);
+  });
 }
 
 void Instance::ready() {
@@ -92,6 +101,7 @@ void Instance::reschedule_probes() {
 }
 
 void Instance::stop_probing() {
+  if (definition_.is_gateway()) context_.gateway.stop_probing();
   readiness_.reset();
   liveness_.reset();
 }
@@ -110,6 +120,7 @@ void Instance::kill() {
 }
 
 void Instance::ended(const host::Outcome& outcome) {
+  if (definition_.is_gateway()) context_.gateway.ended();
   evidence_.outcome = outcome;
   evidence_.peak_memory = std::max(evidence_.peak_memory, outcome.peak_memory);
   Failure cause{outcome.signal != 0 ? Reason::signal : Reason::exit, outcome.describe()};

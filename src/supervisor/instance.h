@@ -7,6 +7,7 @@
 #include "host/launcher.h"
 #include "lifecycle/definition.h"
 #include "lifecycle/events.h"
+#include "supervisor/gateway.h"
 #include "supervisor/liveness.h"
 #include "supervisor/readiness.h"
 
@@ -18,6 +19,7 @@ class Instance {
   struct Context {
     host::Launcher& launcher;
     ListenerWatch& listeners;
+    Gateway& gateway;
     std::function<void(lifecycle::Event)> post;
     std::function<const config::SidecarSpec&(const std::string& service)> current_spec;
     std::function<std::optional<bool>(const std::string& service)> has_calls;
@@ -41,6 +43,7 @@ class Instance {
  private:
   Result<> check_port_is_free();
   void started();
+  void probe_gateway();
   void ready();
   void probed(bool healthy, bool busy);
   void weigh();

@@ -3,6 +3,7 @@ sources = files(
   'effects.cpp',
   'fleet.cpp',
   'front_doors.cpp',
+  'gateway.cpp',
   'instance.cpp',
   'launches.cpp',
   'listener_watch.cpp',

@@ -113,9 +113,8 @@ status::CountsByReason Reports::failure_counts(const std::string& service) const
 }
 
 log::Fields Reports::fields_for(const std::string& service) const {
-  const std::string unit = service == lifecycle::hosted_server_name
-                               ? config::scope_name(server_, "server")
-                               : config::sidecar_scope_name(server_, service);
+  const std::string unit = service.starts_with(':') ? config::scope_name(server_, service.substr(1))
+                                                    : config::sidecar_scope_name(server_, service);
   return {{"SIDECARD_SIDECAR", service},
           {geteuid() == 0 ? "OBJECT_SYSTEMD_UNIT" : "OBJECT_SYSTEMD_USER_UNIT", unit}};
 }

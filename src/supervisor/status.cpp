@@ -74,7 +74,7 @@ status::Sidecar StatusSource::describe(const lifecycle::Service& service) const 
                           .load_time = service.load_time,
                           .last_failure = parts_.reports.last_failure(service.name()),
                           .failures = parts_.reports.failure_counts(service.name())};
-  if (!service.definition.is_hosted()) sidecar.url = service.spec().endpoint.url();
+  if (!service.definition.is_hosted()) sidecar.url = service.definition.url();
   const relay::Relay* relay = parts_.doors.find(service.name());
   if (relay != nullptr) add_relay(sidecar, service, relay->traffic());
 
@@ -116,6 +116,9 @@ status::Server StatusSource::describe_server() const {
   for (const lifecycle::Service& service : parts_.machine.services()) {
     if (service.definition.is_hosted()) {
       server.hosted_server = describe(service);
+    } else if (service.definition.is_gateway()) {
+      server.gateway = describe(service);
+      server.gateway_traffic = parts_.gateway.traffic();
     } else {
       server.sidecars.push_back(describe(service));
     }

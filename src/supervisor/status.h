@@ -28,6 +28,7 @@ class StatusSource {
     const Reloads& reloads;
     const host::Backend& backend;
     const Sessions& sessions;
+    const Gateway& gateway;
     std::function<std::string()> summary;
   };
   using Callback = std::function<void(const Result<status::Server>&)>;

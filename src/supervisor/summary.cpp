@@ -81,7 +81,7 @@ std::string summarize(const lifecycle::Machine& machine, Instant now) {
   std::vector<std::string> details;
   for (const Service& service : machine.services()) {
     const State state = service.state(now);
-    if (!service.definition.is_hosted()) {
+    if (service.definition.is_sidecar()) {
       ++sidecars;
       ready += state == State::ready ? 1 : 0;
       idle += state == State::idle ? 1 : 0;

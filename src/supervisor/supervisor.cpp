@@ -22,6 +22,7 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
                                     .pins_hosted = !options_.command.empty()}),
       fleet_({.launcher = *resources_.launcher,
               .listeners = listeners_,
+              .gateway = gateway_,
               .post = [this](lifecycle::Event event) { post(std::move(event)); },
               .current_spec = [this](const std::string& name) -> const config::SidecarSpec& {
                 return machine_.find(name)->spec();
@@ -43,7 +44,7 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
                 .busy_changed = [this] { report_sessions_and_jobs(); }}),
       sessions_(Sessions::create(*resources_.control, *resources_.launcher,
                                  [this] { report_sessions_and_jobs(); })),
-      status_({rollout_, machine_, fleet_, doors_, reports_, reloads_, backend_, *sessions_,
+      status_({rollout_, machine_, fleet_, doors_, reports_, reloads_, backend_, *sessions_, gateway_,
                [this] { return status_line_.summary(); }}),
       signals_({.stop = [this](int signal) { stop_by_signal(signal); },
                 .kill =

@@ -88,6 +88,7 @@ class Supervisor {
 
   ListenerWatch listeners_;
   FrontDoors doors_{[this](lifecycle::Event event) { post(std::move(event)); }};
+  Gateway gateway_{[this]() -> Sessions& { return *sessions_; }};
   Fleet fleet_;
   Reports reports_{spec().name};
   Reloads reloads_;

@@ -1,6 +1,7 @@
 # Each target, with the layers that it links. The others are not compiled for it.
 fuzz_targets = {
   'config': ['base', 'config'],
+  'gateway': layer_names + ['gateway_server'],
   'http': ['base', 'config', 'http'],
   'import': ['base', 'config'],
   'kernel': ['base', 'config', 'host', 'terminal', 'control', 'session', 'mcp'],
@@ -26,7 +27,7 @@ foreach name, needed : fuzz_targets
     name + '-fuzz',
     name + '.cpp',
     include_directories: '..',
-    dependencies: fuzz_uses,
+    dependencies: [fuzz_uses, 'gateway_server' in needed ? gateway_server_uses : []],
     link_whole: fuzz_driver,
     link_with: static_library(name + '-fuzz-layers', objects: objects),
     link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],

@@ -1,5 +1,6 @@
 sources = files(
   'asset_test.cpp',
+  'gateway_test.cpp',
   'limits_test.cpp',
   'misspelt_variables_test.cpp',
   'reference_test.cpp',

@@ -30,7 +30,7 @@ std::string as_toml(const Json& value) {
 auto settings_of(const std::string& text) {
   const ServerSpec spec = accepted(text);
   return std::tuple(spec.environment, spec.assets, spec.auto_provision, spec.sidecars, spec.env,
-                    spec.stop_grace, spec.sessions, spec.workbench);
+                    spec.stop_grace, spec.sessions, spec.workbench, spec.gateway);
 }
 
 // One kind of table, with a valid file around it in which every key has an effect.
@@ -51,6 +51,9 @@ struct Described {
     keys[key] = value;
     if (key == "idle_timeout_s") keys["start"] = "on-demand";
     if (key == "drain_timeout_s") keys["replace"] = "overlap";
+    if (key == "plain_http") {
+      keys.update({{"listen", "127.0.0.1:1"}, {"tls_certificate", nullptr}, {"tls_key", nullptr}});
+    }
     std::string text = before;
     for (const auto& [name, item] : keys.items()) {
       if (!item.is_null()) text += name + " = " + as_toml(item) + "\n";
@@ -93,6 +96,15 @@ INSTANTIATE_TEST_SUITE_P(
                   "WARMUP",
                   sidecar_text() + "[sidecars.warmup]\n",
                   {{"path", "/a"}}},
+        Described{key_names<GatewaySpec>(),
+                  "gateway",
+                  "GATEWAY",
+                  "[gateway]\n",
+                  {{"listen", "0.0.0.0:1"},
+                   {"tls_certificate", "c"},
+                   {"tls_key", "k"},
+                   {"issuer", "https://a"},
+                   {"audience", "a"}}},
         Described{key_names<AssetSpec>(),
                   "asset",
                   "ASSET",

@@ -92,7 +92,7 @@ TEST(Import, SetsAsideWhatCannotTakeEffect) {
   const Imported result = imported({{"entra_client_id", "id"}, {"added_later", 1}});
   EXPECT_THAT(result.toml,
               AllOf(HasSubstr("# entra_client_id = \"id\"\n"), HasSubstr("# added_later = 1\n")));
-  EXPECT_THAT(result.notes, ElementsAre(HasSubstr("no such key"), HasSubstr("needs a hosted server")));
+  EXPECT_THAT(result.notes, ElementsAre(HasSubstr("no such key"), HasSubstr("needs a [gateway]")));
   EXPECT_EQ(refusal(result.toml), "");
 }
 

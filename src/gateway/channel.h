@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/gateway_spec.h"
+
+// What passes between the supervisor and the gateway.
+namespace sidecard::gateway {
+
+inline constexpr const char* program_name = "sidecard-gateway";
+
+// The descriptors that the gateway starts with.
+inline constexpr int channel_number = 3;   // A packet socket.
+inline constexpr int listener_number = 4;  // The supervisor keeps it too, so callers wait during a restart.
+inline constexpr int counters_number = 5;  // A file in memory that holds Counters.
+inline constexpr int sessions_number = 6;  // Its way to the sessions.
+
+// To the gateway, with a file of Settings: first of all, and after each start or reload.
+inline constexpr std::string_view settings_packet = "settings";
+// To the gateway, which sends it back.
+inline constexpr std::string_view probe_packet = "probe";
+// From the gateway: "file OWNER SESSION", with a socket for a file helper.
+inline constexpr std::string_view file_packet = "file";
+
+struct Settings {
+  std::string server;
+  config::GatewaySpec spec;
+  std::string certificate;  // Both as PEM, or empty.
+  std::string key;
+  std::string token_file;
+  bool admits_callers = false;  // The server has started.
+};
+
+std::string write_settings(const Settings& settings);
+Result<Settings> read_settings(std::string_view bytes);
+
+}  // namespace sidecard::gateway

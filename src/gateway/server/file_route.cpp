@@ -1,0 +1,161 @@
+#include "gateway/server/file_route.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/disk.h"
+#include "base/text.h"
+#include "gateway/channel.h"
+#include "gateway/file_helper.h"
+#include "host/descriptor_passing.h"
+
+namespace sidecard::gateway {
+namespace {
+
+Reply file_error(int code) {
+  switch (code) {
+    case ESRCH:
+      return error_reply(404, "not_found", "you have no such session");
+    case ENOENT:
+    case ENXIO:
+    case EXDEV:
+    case ELOOP:
+      return error_reply(404, "not_found", "there is no such file in the session's folder");
+    case EACCES:
+    case EPERM:
+      return error_reply(403, "permission_denied", "the session itself may not do that with this file");
+    case EISDIR:
+    case ENOTDIR:
+      return error_reply(409, "conflict", "the path has a folder where a file should be, or the reverse");
+    case ENAMETOOLONG:
+      return error_reply(400, "bad_request", "a name in the path is too long");
+    case ENOSPC:
+    case EDQUOT:
+      return error_reply(507, "disk_full", "the server's disk is full");
+    case EAGAIN:
+      return refusal(Refusal::unavailable, "the server is busy; try again");
+    default:
+      return error_reply(500, "failed", std::strerror(code));
+  }
+}
+
+// Sessions write these files, so no browser may show one as a page of the gateway's origin.
+Reply download(Fd file, const std::string& path) {
+  return {
+      .headers = {{"Content-Type", "application/octet-stream"},
+                  {"Content-Disposition", "attachment; filename*=UTF-8''" + percent_encoded(name_of(path))},
+                  {"Content-Security-Policy", "default-src 'none'; sandbox"}},
+      .file = std::move(file)};
+}
+
+Reply upload_too_large(uint64_t largest) {
+  return refusal(Refusal::too_large,
+                 fmt::format("a file may have at most {} (max_upload_mb)", format_bytes(largest)));
+}
+
+// The exchange holds it, so it ends with that, and the helper with it.
+class Transfer {
+ public:
+  Transfer(Exchange& exchange, std::string path, uint64_t largest_upload, Fd helper, Reservation share)
+      : exchange_(exchange),
+        path_(std::move(path)),
+        largest_upload_(largest_upload),
+        helper_(std::move(helper)),
+        share_(std::move(share)) {
+    await(exchange.method() == "PUT" ? &Transfer::opened_for_writing : &Transfer::opened_for_reading);
+  }
+
+ private:
+  void await(void (Transfer::*next)(int code)) {
+    answer_ = IoWatch(helper_.get(), EPOLLIN, [this, next](uint32_t) {
+      answer_ = {};
+      (this->*next)(receive_answer());
+    });
+  }
+
+  int receive_answer() {
+    std::array<char, 16> packet{};
+    std::vector<Fd> descriptors;
+    ssize_t size = host::receive_with_descriptors(helper_.get(), packet, descriptors);
+    // A peer that leaves our order unread is reported first, and its answer after that.
+    if (size < 0 && errno == ECONNRESET)
+      size = host::receive_with_descriptors(helper_.get(), packet, descriptors);
+    if (!descriptors.empty()) file_ = std::move(descriptors.front());
+    return size <= 0 ? EAGAIN : parse_number<int>({packet.data(), static_cast<size_t>(size)}).value_or(EIO);
+  }
+
+  void opened_for_reading(int code) {
+    finish(code == 0 ? download(std::move(file_), path_) : file_error(code == ENOTDIR ? ENOENT : code));
+  }
+
+  void opened_for_writing(int code) {
+    if (code != 0) return finish(file_error(code));
+    exchange_.read_body(
+        {.piece = [this](std::string_view piece) { store(piece); }, .end = [this] { commit(); }});
+  }
+
+  void store(std::string_view piece) {
+    size_ += piece.size();
+    if (size_ > largest_upload_) return finish(upload_too_large(largest_upload_));
+    if (const Result<> written = write_all(file_.get(), piece); !written)
+      finish(file_error(written.error().code));
+  }
+
+  void commit() {
+    host::send_with_descriptors(helper_.get(), commit_order, {});
+    await(&Transfer::committed);
+  }
+
+  void committed(int code) {
+    finish(code == 0 || code == EEXIST ? Reply{code == 0 ? 201U : 204U} : file_error(code));
+  }
+
+  void finish(Reply reply) {
+    helper_.reset();
+    share_ = {};
+    exchange_.respond(std::move(reply));
+  }
+
+  Exchange& exchange_;
+  std::string path_;
+  uint64_t largest_upload_;
+  Fd helper_;
+  Reservation share_;
+  IoWatch answer_;
+  Fd file_;
+  uint64_t size_ = 0;
+};
+
+Result<Fd> ask_for_helper(const std::string& owner, const FileAddress& address, char order) {
+  host::SocketPair ends = TRY(host::make_socket_pair(SOCK_SEQPACKET));
+  if (host::send_with_descriptors(ends.ours.get(), order + address.path, {}) < 0 ||
+      host::send_with_descriptors(channel_number,
+                                  fmt::format("{} {} {}", file_packet, owner, address.session),
+                                  {ends.theirs.get()}) < 0) {
+    return fail_errno("cannot reach the supervisor");
+  }
+  return std::move(ends.ours);
+}
+
+}  // namespace
+
+void FileRoute::serve(const ExchangePtr& exchange, const std::string& owner, const FileAddress& address,
+                      uint64_t largest_upload) {
+  const bool writes = exchange->method() == "PUT";
+  if (!writes && exchange->method() != "GET" && exchange->method() != "HEAD")
+    return exchange->respond(wrong_method("GET, HEAD, PUT"));
+  if (writes && exchange->header("Content-Range"))
+    return exchange->respond(error_reply(400, "bad_request", "a PUT must hold the whole file"));
+  if (writes && exchange->declared_size() > largest_upload)
+    return exchange->respond(upload_too_large(largest_upload));
+  if (auto refused = helpers_.refuse(owner, 1)) return exchange->respond(std::move(*refused));
+  Result<Fd> helper = ask_for_helper(owner, address, writes ? write_order : read_order);
+  if (!helper) return exchange->respond(file_error(EAGAIN));
+  const auto transfer = std::make_shared<Transfer>(*exchange, address.path, largest_upload,
+                                                   std::move(*helper), helpers_.take(owner, 1));
+  exchange->hold(Reservation([transfer] {}));
+}
+
+}  // namespace sidecard::gateway

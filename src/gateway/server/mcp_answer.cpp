@@ -1,0 +1,67 @@
+#include "gateway/server/mcp_answer.h"
+
+#include "base/json.h"
+#include "gateway/server/mcp_headers.h"
+#include "gateway/server/text.h"
+
+namespace sidecard::gateway {
+namespace {
+
+// Proxies and clients give up on a connection that stays silent.
+constexpr Duration longest_silence = 15s;
+// A client that does not read misses notifications, which only tell of progress.
+constexpr size_t most_unsent = 65536;
+
+std::string event_of(const Json& message) {
+  return "event: message\ndata: " + to_text(message) + "\n\n";
+}
+
+}  // namespace
+
+McpAnswer::McpAnswer(const ExchangePtr& exchange, std::string owner, Quota& memory, bool stateless)
+    : exchange_(exchange),
+      owner_(std::move(owner)),
+      memory_(memory),
+      stateless_(stateless),
+      may_stream_(names_media_type(exchange->header("Accept").value_or(""), "text/event-stream")) {
+  if (may_stream_) silence_.fire_in(longest_silence);
+}
+
+void McpAnswer::stream(Exchange& exchange, const std::string& text) {
+  if (!std::exchange(is_streaming_, true)) {
+    Reply head{.headers = {{"Content-Type", "text/event-stream"}, {"X-Accel-Buffering", "no"}}};
+    if (session_id_) head.headers.emplace_back("Mcp-Session-Id", *session_id_);
+    exchange.begin_stream(std::move(head));
+  }
+  exchange.write(text);
+  silence_.fire_in(longest_silence);
+}
+
+void McpAnswer::keep_alive() {
+  if (const ExchangePtr exchange = exchange_.lock()) stream(*exchange, ":\n\n");
+}
+
+void McpAnswer::notify(const Json& notification) {
+  const ExchangePtr exchange = exchange_.lock();
+  if (exchange && may_stream_ && exchange->unsent() <= most_unsent) stream(*exchange, event_of(notification));
+}
+
+void McpAnswer::finish(const std::optional<Json>& response, bool was_request) {
+  const ExchangePtr exchange = exchange_.lock();
+  if (!exchange) return;
+  // A request that was cancelled gets an empty stream, since 202 is only for notifications.
+  if (is_streaming_ || (!response && was_request && may_stream_)) {
+    stream(*exchange, response ? event_of(*response) : "");
+    exchange->hold(memory_.take(owner_, exchange->unsent()));
+    exchange->end_stream();
+  } else {
+    Reply reply = response ? json_reply(status_for(*response, stateless_), *response) : Reply{202};
+    if (session_id_) reply.headers.emplace_back("Mcp-Session-Id", *session_id_);
+    exchange->hold(memory_.take(owner_, reply.body.size()));
+    exchange->respond(std::move(reply));
+  }
+  silence_.cancel();
+  exchange_.reset();
+}
+
+}  // namespace sidecard::gateway

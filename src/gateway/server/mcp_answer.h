@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/json_fwd.h"
+#include "gateway/server/exchange.h"
+
+namespace sidecard::gateway {
+
+// The answer to one POST: plain JSON if the response comes first and soon, and otherwise a stream of events.
+class McpAnswer {
+ public:
+  // What waits to be sent counts against the owner's share of `memory`.
+  McpAnswer(const ExchangePtr& exchange, std::string owner, Quota& memory, bool stateless);
+
+  void add_session_id(std::string id) { session_id_ = std::move(id); }
+  void notify(const Json& notification);
+  // Nothing stands for a message that has no response.
+  void finish(const std::optional<Json>& response, bool was_request);
+
+ private:
+  void stream(Exchange& exchange, const std::string& text);
+  void keep_alive();
+
+  std::weak_ptr<Exchange> exchange_;
+  std::string owner_;
+  Quota& memory_;
+  bool stateless_;
+  bool may_stream_;
+  bool is_streaming_ = false;
+  std::optional<std::string> session_id_;
+  Timer silence_{[this] { keep_alive(); }};
+};
+
+}  // namespace sidecard::gateway

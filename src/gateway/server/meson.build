@@ -1,0 +1,23 @@
+# No layer: only the gateway's own program links these libraries.
+gateway_server_uses = [dependency('libmicrohttpd', version: '>= 0.9.72'), gnutls, dependency('jose')]
+gateway_server_library = static_library(
+  'gateway-server',
+  'authenticator.cpp',
+  'connections.cpp',
+  'discovery.cpp',
+  'exchange.cpp',
+  'file_route.cpp',
+  'gateway.cpp',
+  'http_server.cpp',
+  'jwt.cpp',
+  'mcp_answer.cpp',
+  'mcp_headers.cpp',
+  'mcp_route.cpp',
+  'provider.cpp',
+  'quota.cpp',
+  'reply.cpp',
+  'text.cpp',
+  dependencies: [gateway_layer, gateway_server_uses],
+)
+gateway_server = declare_dependency(link_with: gateway_server_library, dependencies: [gateway_layer, gateway_server_uses])
+gateway_main = files('main.cpp')

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "base/lifetime.h"
+#include "base/loop.h"
+#include "gateway/counters.h"
+#include "host/launch.h"
+#include "lifecycle/definition.h"
+#include "status/status.h"
+#include "supervisor/sessions.h"
+
+namespace sidecard::supervisor {
+
+// The supervisor's side of the gateway (gateway/channel.h). The state machine decides when it runs.
+class Gateway {
+ public:
+  // `sessions` may come to be later than this object.
+  explicit Gateway(std::function<Sessions&()> sessions) : sessions_(std::move(sessions)) {}
+
+  // Its descriptors last until spawned().
+  Result<host::Launch> prepare(const lifecycle::Definition& definition);
+  void spawned() { child_ends_.clear(); }
+  void ended();
+
+  // Tells of each answer, the first of which means that it serves, and of each probe that has got none.
+  void probe(Duration interval, std::function<void(bool answered)> report);
+  void stop_probing();
+
+  // After a start or a reload: the gateway takes on what it can change without a restart.
+  void follow(const lifecycle::DeploymentPtr& in_force);
+
+  [[nodiscard]] status::GatewayTraffic traffic() const;
+
+ private:
+  Result<> open_listener(const Endpoint& endpoint);
+  Result<> open_counters();
+  Result<> send_settings(const lifecycle::Deployment& deployment);
+  void send_probe();
+  void receive();
+  void start_file_helper(const std::string& owner, const std::string& session, const Fd& socket);
+
+  std::function<Sessions&()> sessions_;
+  bool admits_callers_ = false;
+  Endpoint endpoint_;
+  Fd listener_;
+  Timer close_listener_;
+  Fd counters_;
+  std::shared_ptr<const gateway::Counters>
+      counts_;  // Mapped, since the helper that reads them has no descriptors.
+  Fd channel_;
+  IoWatch watch_;
+  std::vector<Fd> child_ends_;
+  Duration probe_interval_{};
+  bool awaits_answer_ = false;
+  std::function<void(bool)> report_;
+  Timer next_probe_;
+  size_t file_helpers_ = 0;
+  Lifetime lifetime_;
+};
+
+}  // namespace sidecard::supervisor

@@ -1,0 +1,107 @@
+#include "gateway_test.h"
+
+namespace sidecard::test {
+namespace {
+
+class Files : public GatewayTest {
+ protected:
+  void open(const std::string& code = "pass", const std::string& keys = "") {
+    start(keys);
+    session = open_session(alice, "import os\n" + code);
+  }
+  [[nodiscard]] std::string at(const std::string& path) const {
+    return "/sessions/" + session + "/files/" + path;
+  }
+  [[nodiscard]] std::string printed(const std::string& code) const {
+    return execute(alice, code, session).at("stdout");
+  }
+
+  std::string session;
+};
+
+TEST_F(Files, GoBothWaysAndBelongToTheSession) {
+  open();
+  EXPECT_EQ(call(alice, at("in/new%20d%C3%A4ta+1.csv"), "-X PUT -d first").status, 201);
+  EXPECT_EQ(
+      call(alice, at("in/new%20d%C3%A4ta+1.csv"), "-X PUT -H 'Transfer-Encoding: chunked' -d a,b").status,
+      204);
+  EXPECT_EQ(printed("print(open('in/new däta+1.csv', 'a').write(',c'), os.listdir('in'))"),
+            "2 ['new däta+1.csv']\n");
+  EXPECT_EQ(call(alice, at("in/new%20d%C3%A4ta+1.csv")).body, "a,b,c");
+  EXPECT_EQ(call(alice, at("empty"), "-X PUT").status, 201);
+  EXPECT_EQ(call(alice, at("empty")).header("content-length"), "0");
+  EXPECT_EQ(call(alice, at("in")).status, 404);
+  EXPECT_EQ(call(alice, at("in"), "-X PUT -d x").status, 409);
+  EXPECT_EQ(call(alice, at("empty/below"), "-X PUT -d x").status, 409);
+  EXPECT_EQ(call(alice, at("empty"), "-X DELETE").status, 405);
+}
+
+TEST_F(Files, AreNeverShownAsAPage) {
+  open(R"(open('a"\r\nX-Evil: 1.html', 'w').write('<script>'))");
+  const Answer answer = call(alice, at("a%22%0D%0AX-Evil:%201.html"));
+  EXPECT_EQ(answer.body, "<script>");
+  EXPECT_EQ(answer.header("content-type"), "application/octet-stream");
+  EXPECT_EQ(answer.header("content-disposition"),
+            "attachment; filename*=utf-8''a%22%0d%0ax-evil%3a%201.html");
+  EXPECT_EQ(answer.header("x-content-type-options"), "nosniff");
+  EXPECT_THAT(answer.header("content-security-policy"), HasSubstr("sandbox"));
+  EXPECT_EQ(answer.header("x-evil"), "");
+}
+
+TEST_F(Files, NoPathOrLinkLeadsOutOfTheFolder) {
+  const std::string outside = scratch("outside");
+  write_file(outside, "outside", 0666);
+  open(fmt::format(
+      "open('real', 'w').write('inside')\nos.mkfifo('pipe')\nopen('closed', 'w').close(); os.chmod('closed', "
+      "0)\n"
+      "for name, target in dict(near='real', absolute='{0}', up='../' * 9 + '{0}', folder='{1}', loop='loop',"
+      " proc='/proc/self/root{0}').items(): os.symlink(target, name)",
+      outside, scratch()));
+  for (const std::string path : {"../x", "a/../../x", "%2e%2e/x", "..%2Fx", "real%00", "", "a/"}) {
+    EXPECT_EQ(call(alice, at(path)).status, 400) << path;
+    EXPECT_EQ(call(alice, at(path), "-X PUT -d x").status, 400) << path;
+  }
+  for (const std::string& path : {outside, std::string("folder/outside")})
+    EXPECT_EQ(call(alice, at(path)).status, 404);
+  EXPECT_EQ(call(alice, at("folder/outside"), "-X PUT -d x").status, 404);
+  EXPECT_EQ(call(alice, at("folder/new/file"), "-X PUT -d x").status, 404);
+  for (const std::string link : {"absolute", "up", "proc", "loop", "pipe"}) {
+    EXPECT_EQ(call(alice, at(link)).status, 404) << link;
+    EXPECT_EQ(call(alice, at(link), "-X PUT -d replaced").status, 204) << link;
+    EXPECT_EQ(call(alice, at(link)).body, "replaced");
+  }
+  EXPECT_EQ(file_text(outside), "outside");
+  EXPECT_FALSE(exists(scratch("new")));
+  EXPECT_EQ(call(alice, at("near")).body, "inside");
+  EXPECT_EQ(call(alice, at("closed")).status, 403);
+  EXPECT_EQ(call(alice, "/sessions/../files/x").status, 400);
+}
+
+TEST_F(Files, AnUploadThatFailsLeavesTheOldFile) {
+  open("open('data', 'w').write('old')", "max_upload_mb = 1");
+  sh("head -c 3M /dev/zero >" + scratch("large"));
+  EXPECT_EQ(call(alice, at("data"), "-T " + scratch("large")).status, 413);
+  EXPECT_EQ(call(alice, at("data"), "-T - <" + scratch("large")).status, 413);
+  const std::string listing = "print([name for name in os.listdir() if 'upload' in name] != [])";
+  {
+    Process upload(curl(alice, at("data"), "-T -"));
+    upload.send("the beginning");
+    EXPECT_TRUE(eventually([&] { return printed(listing) == "True\n"; }));
+    EXPECT_EQ(call(alice, at("data")).body, "old");
+  }
+  EXPECT_TRUE(eventually([&] { return printed(listing) == "False\n"; }));
+  EXPECT_EQ(call(alice, at("data")).body, "old");
+}
+
+TEST_F(Files, ALargeOnePassesInConstantMemory) {
+  open();
+  sh("head -c 128M /dev/urandom >" + scratch("large"));
+  EXPECT_EQ(call(alice, at("large"), "-T " + scratch("large")).status, 201);
+  EXPECT_TRUE(succeeded(run(curl(alice, at("large"), "") + " | cmp - " + scratch("large"))));
+  const int peak_kb = std::stoi(
+      sh(fmt::format("awk '/VmHWM/ {{print $2}}' /proc/{}/status", gateway_status().at("pid").get<int>())));
+  EXPECT_LT(peak_kb, 64 << 10);
+}
+
+}  // namespace
+}  // namespace sidecard::test

@@ -1,0 +1,5 @@
+sources = files(
+  'provider_test.cpp',
+  'requests_test.cpp',
+)
+uses = [gateway_server]
