@@ -7,11 +7,12 @@ code without an `await` creates.
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import functools
 import os
 import sys
 import threading
+
+from .interrupts import Terminated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,6 +80,10 @@ def run_until_readable(descriptor: int) -> None:
     readable = loop.create_future()
     loop.add_reader(descriptor, lambda: None if readable.done() else readable.set_result(None))
     while not readable.done():
-        with contextlib.suppress(RuntimeError, SystemExit, KeyboardInterrupt):  # A task stopped the loop.
+        try:
             loop.run_until_complete(readable)
+        except Terminated:
+            raise
+        except (RuntimeError, SystemExit, KeyboardInterrupt):  # A task stopped the loop.
+            continue
     loop.remove_reader(descriptor)

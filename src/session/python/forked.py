@@ -57,9 +57,11 @@ def namespaces() -> Iterator[dict[Any, Any]]:
                         yield object.__getattribute__(value, "__dict__")
 
 
-def rehome(names: dict[Any, Any], name: object, old_home: str) -> None:
+def rehome(names: dict[Any, Any], name: object, old_home: str, is_folder: bool) -> None:
     if is_below(names.get(name), old_home):
         names[name] = moved_home(names[name], old_home)
+        if is_folder:  # The library made it, and relies on it.
+            os.makedirs(names[name], exist_ok=True)
 
 
 def paths_in_home(home: str) -> Iterator[Callable[[], None]]:
@@ -67,7 +69,7 @@ def paths_in_home(home: str) -> Iterator[Callable[[], None]]:
     for names in {id(names): names for names in namespaces() if type(names) is dict}.values():
         for name, value in list(names.items()):
             if is_below(value, home):
-                yield functools.partial(rehome, names, name, home)
+                yield functools.partial(rehome, names, name, home, os.path.isdir(value))
 
 
 def plan(descriptors: set[int], variables: dict[str, str], other_states: list[str]) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import stat
+import tempfile
 import time
 from typing import Any
 
@@ -61,6 +62,7 @@ class Watch:
     """Only for a process that is thrown away: it changes os.environ to see what is read."""
 
     def __init__(self) -> None:
+        self.temporary_folder = tempfile.gettempdir()
         self.descriptors = open_descriptors()
         self.memory = shared_memory()
         self.read_variables: list[str] = []
@@ -82,6 +84,8 @@ class Watch:
                 return f"leaves {target} open"
         if shared_memory() - self.memory:
             return "maps shared memory"
+        if os.listdir(self.temporary_folder):
+            return "leaves a temporary file"
         if has_children():
             return "starts a process"
         if self.read_variables:

@@ -37,12 +37,29 @@ def system(command: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> int:
     return os.waitpid(os.posix_spawn("/bin/sh", arguments, os.environ, setsigdef=[signal.SIGPIPE]), 0)[1]
 
 
+class Terminated(SystemExit):
+    """An idle kernel got SIGTERM. It exits in order, so that its open files are written."""
+
+
 class Interrupts:
     def __init__(self) -> None:
         self.pid = os.getpid()
         self.is_allowed = False
         self.older_pids: set[int] = set()
         os.system = system  # C's system() ignores SIGINT while it waits.
+        signal.signal(signal.SIGTERM, self.terminate)
+        os.register_at_fork(after_in_child=self.leave_sigterm_to_worker)
+
+    def leave_sigterm_to_worker(self) -> None:
+        if signal.getsignal(signal.SIGTERM) == self.terminate:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def terminate(self, number: int, frame: object) -> None:
+        if not self.is_allowed:
+            signal.signal(number, signal.SIG_IGN)  # A second one is not to cut the exit short.
+            raise Terminated(128 + number)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
     def catch(self) -> None:
         signal.signal(signal.SIGINT, self.handle)

@@ -16,7 +16,7 @@ import sys
 import types
 
 from . import adapters, cells, events, helpers, workbench
-from .interrupts import Interrupts
+from .interrupts import Interrupts, Terminated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -114,9 +114,14 @@ def read_requests(descriptor: int) -> Iterator[bytes]:
             run_until_readable(descriptor)
 
 
+def until_terminated(requests: Iterator[bytes]) -> Iterator[bytes]:
+    with contextlib.suppress(Terminated):
+        yield from requests
+
+
 def main() -> None:
     """Serves until the requests end. The caller is a new interpreter, or a child of a template."""
-    requests = read_requests(take_descriptor(3))
+    requests = until_terminated(read_requests(take_descriptor(3)))
     events.channel = take_descriptor(4)
     stream: Any
     for stream in (sys.stdout, sys.stderr):

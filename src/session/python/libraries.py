@@ -51,11 +51,12 @@ class Trial(NamedTuple):
 
 
 def in_fork(work: Callable[[], T]) -> T:
-    with tempfile.TemporaryFile() as answer:
+    with tempfile.TemporaryFile() as answer, tempfile.TemporaryDirectory() as empty_folder:
         child = os.fork()
         if child == 0:
             try:
                 os.setpgid(0, 0)
+                tempfile.tempdir = os.environ["TMPDIR"] = empty_folder
                 warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
                 result: object
                 try:

@@ -90,6 +90,7 @@ TEST_F(Template, LeavesOutAndNamesWhatCannotBeForked) {
       {"writing", {"log = open(os.path.expanduser('~/.log'), 'a')", "leaves /"}},
       {"sharing", {"import mmap\nmemory = mmap.mmap(-1, 4096)", "maps shared memory"}},
       {"spawning", {"os.posix_spawnp('sleep', ['sleep', '600'], os.environ)", "starts a process"}},
+      {"littering", {"import tempfile\nfolder = tempfile.mkdtemp()", "leaves a temporary file"}},
       {"curious", {"session = os.environ.get('SIDECARD_SESSION')", "reads SIDECARD_SESSION"}},
       {"circular", {"import helper", "runs helper"}}};
   std::string imports;
@@ -116,6 +117,7 @@ import pathlib, random, tempfile
 unseeded, seeded = random.Random(), random.Random(7)
 random.seed(7)
 CACHE, settings = pathlib.Path.home() / ".cache", {"folder": os.path.expanduser("~/models")}
+os.makedirs(settings["folder"], exist_ok=True)
 os.environ["LIBRARY_MODE"] = "fast"
 threads = os.environ.get("LIBRARY_THREADS")
 source = open(__file__, "rb", buffering=0)
@@ -133,6 +135,7 @@ tempfile.gettempdir())py");
   }
   EXPECT_EQ(value_of("[os.path.relpath(path) for path in (state().CACHE, state().settings['folder'])]"),
             Json({".cache", "models"}));
+  EXPECT_EQ(value_of("os.listdir(state().settings['folder'])"), Json::array());
   EXPECT_EQ(value_of("[os.environ['LIBRARY_MODE'], state().threads]"), Json({"fast", "1"}));
 }
 

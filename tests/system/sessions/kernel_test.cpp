@@ -117,6 +117,19 @@ display(Picture(10), Picture(5000)))py");
   EXPECT_EQ(sh("head -c 4 " + path), "\x89PNG");
 }
 
+TEST_F(Kernel, AnIdleOneWritesItsFilesWhenTheServerStops) {
+  for (const char* keys : {"", "preload = ['asyncio']"}) {
+    start(keys);
+    const std::string folder = sh("sidecard eval lab --session work -c " + shell_quote(R"py(
+import atexit, os
+table = open("1-table", "w"); table.write("rows ")
+atexit.register(lambda: open("2-atexit", "w").write("atexit"))
+print(os.getcwd()))py"));
+    server().stop();
+    EXPECT_EQ(sh("cd " + shell_quote(folder) + " && cat [12]-* && rm [12]-*"), "rows atexit") << keys;
+  }
+}
+
 TEST_F(KernelOnPython38, RunsCodeAndTools) {
   start(fmt::format("type = 'conda'\nauto_build = false\nbuild_dir = '{}/python38'\ntools = ['lab_tools']",
                     tools_dir));
