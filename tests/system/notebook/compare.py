@@ -124,8 +124,13 @@ class Ipykernel:
         )
         self.run(Call("from notebook_tools import centre, fetch, refuse, save_report, square", {}))
 
-    def messages(self, call):
-        request = self.client.execute(call.code, allow_stdin=False, stop_on_error=False)
+    def reply_to(self, request):
+        """A slow start leaves replies to the client's own requests before it."""
+        while (reply := self.client.get_shell_msg(timeout=PATIENCE_S))["parent_header"]["msg_id"] != request:
+            pass
+        return reply["content"]
+
+    def messages(self, request, call):
         limit = float(call.marks.get("timeout", PATIENCE_S))
         while True:
             try:
@@ -142,7 +147,8 @@ class Ipykernel:
 
     def run(self, call):
         streams, images = {"stdout": "", "stderr": ""}, set()
-        for content in self.messages(call):
+        request = self.client.execute(call.code, allow_stdin=False, stop_on_error=False)
+        for content in self.messages(request, call):
             if "text" in content:
                 streams[content["name"]] += content["text"]
             elif "data" in content:
@@ -150,7 +156,7 @@ class Ipykernel:
                 if image not in images:  # It shows a figure twice if that is the final expression.
                     streams["stdout"] += content["data"].get("text/plain", "") + "\n"
                     images |= {image} - {None}
-        reply = self.client.get_shell_msg(timeout=PATIENCE_S)["content"]
+        reply = self.reply_to(request)
         error = "" if reply["status"] == "ok" else f"{reply['ename']}: {reply['evalue']}"
         return Result(error, streams["stdout"], streams["stderr"], len(images))
 
