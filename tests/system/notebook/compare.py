@@ -136,7 +136,8 @@ class Ipykernel:
             try:
                 message = self.client.get_iopub_msg(timeout=limit)
             except queue.Empty:
-                assert limit != PATIENCE_S, f"ipykernel hangs in {call.code}"
+                if limit == PATIENCE_S:
+                    raise TimeoutError(f"ipykernel hangs in {call.code}") from None
                 self.manager.interrupt_kernel()
                 limit = PATIENCE_S
                 continue
@@ -189,13 +190,22 @@ def run_all(kernel, calls):
         kernel.close()
 
 
+def run_in_ipykernel(calls):
+    with tempfile.TemporaryDirectory() as home:
+        return run_all(Ipykernel(home), calls)
+
+
 def main():
     snippets = dict(read_corpus(sys.argv[2] if len(sys.argv) > 2 else ""))
     titles = [title for title, calls in snippets.items() for _ in calls]
     calls = [call for calls in snippets.values() for call in calls]
-    with tempfile.TemporaryDirectory() as home, concurrent.futures.ThreadPoolExecutor() as threads:
+    with concurrent.futures.ThreadPoolExecutor() as threads:
         in_session = threads.submit(run_all, Session(sys.argv[1]), calls)
-        in_ipykernel = run_all(Ipykernel(home), calls)
+        try:
+            in_ipykernel = run_in_ipykernel(calls)
+        except TimeoutError as error:  # On a busy machine it does, now and then. The session gets one try.
+            print(error, file=sys.stderr)
+            in_ipykernel = run_in_ipykernel(calls)
     reports = {}
     for title, call, ours, theirs in zip(titles, calls, in_session.result(), in_ipykernel):
         if found := fault(call, ours, theirs):
