@@ -1,0 +1,4 @@
+sources = files(
+  '../gateway/gateway_test.cpp',
+  'agents_test.cpp',
+)
