@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "assets/source.h"
 #include "base/disk.h"
@@ -83,6 +84,11 @@ Ledger::Ledger(const std::string& cache_dir)
       records_[std::string(line)] = std::move(record);
     }
   }
+  for (const auto& [key, record] : records_) {
+    if (key.find("//") == std::string::npos) continue;
+    const Place place = Place::of_key(key);
+    if (!place.spare.empty()) spares_[place.destination].insert(place.spare);
+  }
 }
 
 std::optional<Record> Ledger::find(const Place& place) const {
@@ -91,12 +97,11 @@ std::optional<Record> Ledger::find(const Place& place) const {
 }
 
 std::vector<Ledger::Entry> Ledger::spares_of(const std::string& destination) const {
-  const std::string prefix = printable(destination) + "//";
   std::vector<Entry> spares;
-  for (auto each = records_.lower_bound(prefix); each != records_.end() && each->first.starts_with(prefix);
-       ++each) {
-    spares.emplace_back(Place{destination, each->first.substr(prefix.size())}, each->second);
-  }
+  const auto numbers = spares_.empty() ? spares_.end() : spares_.find(printable(destination));
+  if (numbers == spares_.end()) return spares;
+  for (const std::string& number : numbers->second)
+    spares.emplace_back(Place{destination, number}, records_.at(numbers->first + "//" + number));
   return spares;
 }
 
@@ -104,6 +109,8 @@ std::vector<Ledger::Entry> Ledger::entries() const {
   std::vector<Entry> all;
   all.reserve(records_.size());
   for (const auto& [key, record] : records_) all.emplace_back(Place::of_key(key), record);
+  std::ranges::sort(all, {},
+                    [](const Entry& entry) { return std::tie(entry.first.destination, entry.first.spare); });
   return all;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "assets/tree.h"
@@ -72,7 +73,8 @@ class Ledger {
 
  private:
   std::string path_;
-  std::map<std::string, Record> records_;
+  std::unordered_map<std::string, Record> records_;                // By key.
+  std::unordered_map<std::string, std::set<std::string>> spares_;  // Their numbers, by destination.
   Fd file_;
 };
 

@@ -80,7 +80,7 @@ Result<> Preparation::start_build() {
 
 Result<> Preparation::start_fetch(std::vector<assets::OrderedAsset> open) {
   assets::FetchOrder order{.cache_dir = site_.cache_dir,
-                           .assets = open,
+                           .assets = std::move(open),
                            .may_fetch = options_.warm || spec_.auto_provision,
                            .verify = options_.verify,
                            .fills_vacancies = options_.fills_vacancies,
@@ -88,9 +88,12 @@ Result<> Preparation::start_fetch(std::vector<assets::OrderedAsset> open) {
                            .memory_max = room_for_a_job(),
                            .server = spec_.name};
   if (!options_.only_looks) assets::attach_tokens(order.assets);
-  return start_job(fetch_job, encode(order), [this, open = std::move(open)](const jobs::Findings& findings) {
-    return take_versions(open, findings);
-  });
+  const std::string encoded = encode(order);
+  for (assets::OrderedAsset& asset : order.assets) asset.token.clear();
+  return start_job(fetch_job, encoded,
+                   [this, ordered = std::move(order.assets)](const jobs::Findings& findings) {
+                     return take_versions(ordered, findings);
+                   });
 }
 
 Result<> Preparation::take_versions(const std::vector<assets::OrderedAsset>& ordered,

@@ -85,11 +85,12 @@ void Rollout::commit(std::function<void()> done) {
   in_force_ = std::exchange(candidate_, nullptr);
   with_old_versions_ = std::move(candidate_with_old_versions_);
   ending_ = Ending::commit;
-  if (const Result<> stored = store(options_.stored_path, *in_force_, options_.command); !stored)
-    log::warning(stored.error().message);
   enqueue({end_switch()}, logging("cannot record the new files as in force", [this, done = std::move(done)] {
             if (ending_ == Ending::undo) outgoing_lease_.reset();
             done();
+            // Only now, so that nobody waits for it.
+            if (const Result<> stored = store(options_.stored_path, *in_force_, options_.command); !stored)
+              log::warning(stored.error().message);
           }));
 }
 
