@@ -29,7 +29,8 @@ struct Peer {
   bool renounced = false;
   uint64_t connection = 0;
 
-  [[nodiscard]] bool is_owner() const { return !renounced && (uid == 0 || uid == geteuid()); }
+  [[nodiscard]] bool has_owners_uid() const { return uid == 0 || uid == geteuid(); }
+  [[nodiscard]] bool is_owner() const { return !renounced && has_owners_uid(); }
 };
 
 std::optional<Peer> identify(int socket) {
@@ -130,8 +131,8 @@ class VarlinkServer final : public Server {
   };
 
   [[nodiscard]] bool allows(const Peer& peer, Access access) const {
-    if (peer.is_owner() || (peer.renounced && access == Access::member)) return true;
-    return access == Access::member && access_group_ && std::ranges::count(peer.groups, *access_group_) > 0;
+    if (access == Access::owner) return peer.is_owner();
+    return peer.has_owners_uid() || (access_group_ && std::ranges::count(peer.groups, *access_group_) > 0);
   }
 
   void accept_one() {

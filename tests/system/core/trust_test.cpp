@@ -81,6 +81,37 @@ TEST_F(Trust, TheControlSocketChecksWhoCalls) {
   EXPECT_EQ(ask("/pid"), pid);
 }
 
+TEST_F(Trust, RenouncingKeepsNoRightThatTheGroupLoses) {
+  const User member("member", User::Manager::none);
+  sh("groupadd --force chemists && usermod --append --groups chemists member");
+  const Server server("trust", "access_group = 'chemists'\n" + model());
+  server.start();
+  write_file(scratch("caller.py"), R"(
+import os, socket, sys, time
+control = socket.socket(socket.AF_UNIX)
+control.connect("/run/sidecard/trust/control")
+def call(method):
+    control.sendall(b'{"method": "io.sidecard.%s"}\0' % method)
+    return control.recv(1 << 20).decode()
+print("renounced" if "error" not in call(b"Sessions.Renounce") else "refused", flush=True)
+while not os.path.exists(sys.argv[1]):
+    time.sleep(0.01)
+print(call(b"Supervisor.Environment"))
+)");
+  const std::string command = fmt::format("python3 {} {}", scratch("caller.py"), scratch("go"));
+  Process of_member(member.runs(command));
+  Process of_root(command);
+  ASSERT_TRUE(of_member.prints("renounced"));
+  ASSERT_TRUE(of_root.prints("renounced"));
+
+  server.configure(model());
+  ASSERT_TRUE(succeeded(server.sidecard("reload")));
+  write_file(scratch("go"), "");
+
+  EXPECT_THAT(of_member.wait().out, HasSubstr("PermissionDenied"));
+  EXPECT_THAT(of_root.wait().out, HasSubstr("MODEL_URL"));
+}
+
 TEST_F(Trust, AnOrdinaryUserCannotBecomeAnother) {
   EXPECT_TRUE(
       failed_with(run(User().runs(run_line("user = 'sidecard'\n" + model(), "-- true"))), "only root"));
