@@ -21,6 +21,15 @@ groups:
         expr: sidecard_sidecar_state{state="failed"} == 1
         annotations:
           summary: "{{ $labels.server }} has given up on {{ $labels.sidecar }}."
+      - alert: SidecardSidecarFailsToLoad
+        expr: increase(sidecard_sidecar_failed_loads_total[15m]) > 0
+        annotations:
+          summary: "{{ $labels.sidecar }} of {{ $labels.server }} has failed to load."
+      - alert: SidecardCallsRefused
+        expr: increase(sidecard_sidecar_calls_refused_total[5m]) > 0
+        for: 10m
+        annotations:
+          summary: "Callers of {{ $labels.sidecar }} of {{ $labels.server }} keep getting 503."
       - alert: SidecardSidecarRestartsOften
         expr: increase(sidecard_sidecar_restarts_total[1h]) > 3
         annotations:

@@ -59,6 +59,7 @@ void Machine::on(const event::Ready& ready) {
   service->load_time = now_ - run->started;
   service->calls.last = now_;
   service->has_been_ready = true;
+  service->recovery.cannot_load = false;
   if (service->footprint.basis == Footprint::Basis::outgrown) service->footprint = {};
   if (std::exchange(service->calls.waiting, false)) service->calls.in_flight = true;
   if (service->spec().is_relayed()) effects_.emplace_back(effect::Route{service->name(), run->id});

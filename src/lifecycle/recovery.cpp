@@ -44,6 +44,7 @@ void Machine::stopped_by_operator(Service& service) {
 void Machine::failed(Service& service, const Run* run, const Failure& failure) {
   const bool was_ready = run != nullptr && run->ready_at;
   service.recovery.last_failure = failure;
+  if (!was_ready) ++service.recovery.failed_loads;
 
   // A run on its way out fails without consequence: its successor is planned already.
   const bool matters = service.is_enabled() && (run == nullptr || run->fate == Run::Fate::kept);
@@ -85,6 +86,7 @@ std::string Machine::plan_recovery(Service& service, const Run* run) {
   }
   if (was_ready) return consequence;
   service.outlook.start_failed = true;
+  if (run != nullptr) service.recovery.cannot_load = true;
   abandon_start(service, problem);
   return service.goal != Goal::idle || service.outlook.needed ? consequence : "a later call tries again";
 }

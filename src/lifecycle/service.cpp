@@ -53,7 +53,9 @@ void Service::record_working_set(Run& run, uint64_t bytes) {
 
 void Service::forgive() {
   if (goal == Goal::failed) goal = initial_goal(definition);
-  recovery = {.restarts = recovery.restarts, .last_failure = recovery.last_failure};
+  recovery = {.restarts = recovery.restarts,
+              .failed_loads = recovery.failed_loads,
+              .last_failure = recovery.last_failure};
 }
 
 State Service::state(Instant now) const {
@@ -64,7 +66,8 @@ State Service::state(Instant now) const {
   if (goal == Goal::failed) return State::failed;
   if (!is_enabled()) return State::stopped;
   if (now < recovery.not_before) return State::backoff;
-  return is_wanted() ? State::waiting : State::idle;
+  if (is_wanted()) return State::waiting;
+  return recovery.cannot_load ? State::backoff : State::idle;
 }
 
 }  // namespace sidecard::lifecycle

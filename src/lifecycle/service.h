@@ -33,6 +33,8 @@ struct Recovery {
   bool restart_due = false;  // Its next start counts as a restart.
   unsigned restarts_in_a_row = 0;
   unsigned restarts = 0;
+  unsigned failed_loads = 0;
+  bool cannot_load = false;  // Its last try failed, and only a load that succeeds says otherwise.
   std::optional<Failure> last_failure;
 };
 

@@ -76,10 +76,11 @@ void Machine::on(const event::RoomMeasured& measured) {
         : service->runs.empty()
             ? "unloading others would not be enough"
             : "two copies do not fit side by side; stop it first, or give it a memory_max that fits";
+    // Busy neighbours pass by themselves, but a sidecar that can never fit needs an operator.
+    if (service->runs.empty()) service->recovery.cannot_load = verdict.answer == Room::Answer::never;
     failed(*service, nullptr,
-           {Reason::readiness_timeout,
-            fmt::format("has no room: it needs {}, {} is free, and {}", format_bytes(verdict.need),
-                        format_bytes(verdict.free), cause)});
+           {Reason::no_room, fmt::format("has no room: it needs {}, {} is free, and {}",
+                                         format_bytes(verdict.need), format_bytes(verdict.free), cause)});
   }
 }
 

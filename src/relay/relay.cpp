@@ -85,8 +85,10 @@ class TcpRelay final : public Relay {
 
   void refuse(const std::string& reason, std::optional<Duration> retry_after) override {
     const std::string response = unavailable(reason, retry_after);
-    update_all({State::unrouted, State::waiting},
-               [&](Connection& connection) { connection.refuse(response); });
+    update_all({State::unrouted, State::waiting}, [&](Connection& connection) {
+      connection.refuse(response);
+      ++refused_;
+    });
     settle();
   }
 
@@ -94,7 +96,8 @@ class TcpRelay final : public Relay {
     Traffic now{.waiting = in(State::unrouted).size() + in(State::waiting).size(),
                 .in_flight = in(State::calling).size() + in(State::stranded).size(),
                 .last_call = shared_.last_call,
-                .calls = shared_.calls};
+                .calls = shared_.calls,
+                .refused = refused_};
     for (const auto& list : lists_) now.connections += list.size();
     now.connections -= in(State::closed).size();
     now.on_target = in(State::stranded).size() + (shared_.target ? calls_on(*shared_.target) : 0);
@@ -285,6 +288,7 @@ class TcpRelay final : public Relay {
   Duration dial_retry_ = shortest_retry;
 
   std::set<uint64_t> replaced_;  // Targets that are not yet reported as drained.
+  uint64_t refused_ = 0;
   Traffic seen_;
   bool traffic_changed_ = false;
   bool warned_ = false;

@@ -23,6 +23,7 @@ struct Traffic {
   size_t in_flight = 0;  // Calls and tunnels, to any target.
   Instant last_call{};   // When one last ended.
   uint64_t calls = 0;    // Ended so far.
+  uint64_t refused = 0;  // Answered with 503 so far.
   size_t connections = 0;
   size_t on_target = 0;  // The calls in flight to the present target.
 };

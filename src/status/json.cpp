@@ -44,6 +44,7 @@ void list_fields(auto& codec, Is<Traffic> auto& traffic) {
   codec.field("in_flight", traffic.in_flight);
   codec.field("calls", traffic.calls);
   codec.field("connections", traffic.connections);
+  codec.field("refused", traffic.refused);
 }
 
 void list_fields(auto& codec, Is<Unload> auto& unload) {
@@ -67,6 +68,7 @@ void list_fields(auto& codec, Is<Sidecar> auto& sidecar) {
   codec.field("pid", sidecar.pid);
   codec.field("unit", sidecar.unit);
   codec.field("restarts", sidecar.restarts);
+  codec.field("failed_loads", sidecar.failed_loads);
   codec.field_if_known("uptime_s", sidecar.uptime);
   codec.field("load_time_s", sidecar.load_time);
   codec.field("memory_bytes", sidecar.memory_bytes);

@@ -111,6 +111,8 @@ void add_server_metrics(MetricsPage& page, const Server& server) {
 void add_process_metrics(MetricsPage& page) {
   page.of_sidecars("sidecar_state", &Sidecar::state, "1 for the state that it is in.");
   page.of_sidecars("sidecar_restarts_total", &Sidecar::restarts, "Restarts after a failure.");
+  page.of_sidecars("sidecar_failed_loads_total", &Sidecar::failed_loads,
+                   "Starts that failed before it was ready.");
   page.of_sidecars("sidecar_failures_total", &Sidecar::failures, "Failures, by reason.");
   page.of_sidecars("sidecar_unloads_total", &Sidecar::unloads, "Times it was unloaded, by reason.");
   page.of_sidecars("sidecar_uptime_seconds", &Sidecar::uptime, "How long its current process has run.");
@@ -143,6 +145,8 @@ void add_memory_metrics(MetricsPage& page) {
 void add_traffic_metrics(MetricsPage& page) {
   constexpr auto traffic = &Sidecar::traffic;
   page.of_sidecars("sidecar_calls_total", traffic, &Traffic::calls, "Calls that the relay has passed on.");
+  page.of_sidecars("sidecar_calls_refused_total", traffic, &Traffic::refused,
+                   "Callers that the relay has answered with 503.");
   page.of_sidecars("sidecar_calls_in_flight", traffic, &Traffic::in_flight, "Calls that it is working on.");
   page.of_sidecars("sidecar_callers_waiting", traffic, &Traffic::waiting,
                    "Callers that wait for it to be ready.");

@@ -51,6 +51,7 @@ struct Traffic {
   uint64_t in_flight = 0;
   uint64_t calls = 0;
   uint64_t connections = 0;
+  uint64_t refused = 0;
 };
 
 struct Unload {
@@ -76,6 +77,7 @@ struct Sidecar {
   std::optional<pid_t> pid;
   std::optional<std::string> unit;
   unsigned restarts = 0;
+  unsigned failed_loads = 0;
   std::optional<Duration> uptime;
   std::optional<Duration> load_time;
   uint64_t memory_bytes = 0;  // Of all its copies.

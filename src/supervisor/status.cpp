@@ -35,7 +35,8 @@ void add_usage(status::Sidecar& sidecar, const host::Usage& usage) {
 }
 
 void add_relay(status::Sidecar& sidecar, const lifecycle::Service& service, const relay::Traffic& traffic) {
-  sidecar.traffic = status::Traffic{traffic.waiting, traffic.in_flight, traffic.calls, traffic.connections};
+  sidecar.traffic = status::Traffic{traffic.waiting, traffic.in_flight, traffic.calls, traffic.connections,
+                                    traffic.refused};
   sidecar.unloads = {{"idle", service.unloads.idle}, {"evicted", service.unloads.evicted}};
   if (const auto& unload = service.unloads.last) {
     sidecar.last_unload = status::Unload{unload->evicted ? "evicted" : "idle", unload->message};
@@ -71,6 +72,7 @@ status::Sidecar StatusSource::describe(const lifecycle::Service& service) const 
                           .state = service.state(now),
                           .detail = describe_service(parts_.machine, service, now),
                           .restarts = service.recovery.restarts,
+                          .failed_loads = service.recovery.failed_loads,
                           .load_time = service.load_time,
                           .last_failure = parts_.reports.last_failure(service.name()),
                           .failures = parts_.reports.failure_counts(service.name())};

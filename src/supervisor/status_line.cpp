@@ -50,7 +50,7 @@ void StatusLine::publish() {
   const bool counts_down =
       std::ranges::any_of(machine_.services(), [now = monotonic_now()](const auto& service) {
         const lifecycle::State each = service.state(now);
-        return each == lifecycle::State::starting || each == lifecycle::State::backoff ||
+        return each == lifecycle::State::starting || now < service.recovery.not_before ||
                each == lifecycle::State::unhealthy;
       });
   notifier_.status(text, counts_down);

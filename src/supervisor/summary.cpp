@@ -19,8 +19,8 @@ using status::ServerState;
 bool is_well(const Service& service, Instant now) {
   const State state = service.state(now);
   if (state == State::ready || service.goal == lifecycle::Goal::removed) return true;
-  return service.definition.is_on_demand() && service.is_enabled() && state != State::unhealthy &&
-         state != State::backoff && state != State::failed;
+  return service.definition.is_on_demand() && service.is_enabled() && !service.recovery.cannot_load &&
+         state != State::unhealthy && state != State::backoff && state != State::failed;
 }
 
 std::string whole_seconds(Duration duration) {
@@ -53,6 +53,7 @@ std::string describe_service(const lifecycle::Machine& machine, const Service& s
     case State::unhealthy:
       return "unhealthy for " + whole_seconds(now - serving->health.failing_since.value_or(now));
     case State::backoff:
+      if (now >= service.recovery.not_before) return fmt::format("{}, next try at the next call", reason);
       return fmt::format("{}, {} in {}", reason, service.is_wanted() ? "restart" : "next try",
                          whole_seconds(service.recovery.not_before - now));
     case State::failed:

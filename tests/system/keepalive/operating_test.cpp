@@ -188,7 +188,7 @@ using MetricsVm = KeepAliveTest;
 TEST_F(MetricsVm, HoldAllThatTheExampleAlertsUse) {
   const uint16_t metrics_port = free_port();
   const Server server("ops", fmt::format("metrics_port = {}\nmemory_max = '1G'\n", metrics_port) + model() +
-                                 "memory_max = '128M'\nmemory_high = '64M'\n");
+                                 "memory_max = '128M'\nmemory_high = '64M'\nreplace = 'overlap'\n");
   server.start();
 
   const std::string metrics = http_get(local_url(metrics_port) + "/metrics").body;

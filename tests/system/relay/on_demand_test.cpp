@@ -86,13 +86,21 @@ TEST_F(OnDemand, CallersWaitThroughACrashAndARestart) {
 
 TEST_F(OnDemand, AFailedStartIsA503ThatSaysWhyAndALaterCallerTriesAgain) {
   write_file(scratch("broken"), "");
-  const Server server("broken", model({"--fail-if", scratch("broken")}));
+  const uint16_t metrics_port = free_port();
+  const Server server(
+      "broken", fmt::format("metrics_port = {}\n", metrics_port) + model({"--fail-if", scratch("broken")}));
   server.start();
   const Response refused = http_get(url + "/pid");
   EXPECT_EQ(refused.status, 503);
   EXPECT_THAT(refused.body, testing::AllOf(HasSubstr("model"), HasSubstr("3")));
   EXPECT_EQ(server.sidecar("model").failure_reason, "exit");
   EXPECT_TRUE(throughout(1s, [&] { return starts() == 1; })) << "it restarts though nobody is waiting";
+  EXPECT_EQ(server.sidecar("model").state, "backoff");
+  EXPECT_TRUE(failed_with(server.sidecard("status"), "degraded: model exit, next try at the next call"));
+  const std::string metrics = http_get(local_url(metrics_port) + "/metrics").body;
+  EXPECT_THAT(metrics, HasSubstr("server_ready{server=\"broken\"} 0\n"));
+  EXPECT_THAT(metrics, HasSubstr("failed_loads_total{server=\"broken\",sidecar=\"model\"} 1\n"));
+  EXPECT_THAT(metrics, HasSubstr("calls_refused_total{server=\"broken\",sidecar=\"model\"} 1\n"));
 
   sh("rm " + scratch("broken"));
   EXPECT_TRUE(eventually([&] { return http_get(url + "/pid").status == 200; }));

@@ -48,8 +48,21 @@ TEST(OnDemand, AFailedStartTurnsTheCallersAwayAndLaterOnesTryAgain) {
   ASSERT_EQ(world.refusals.size(), 1U);
   EXPECT_EQ(world.refusals[0].reason, "a ended");
   EXPECT_EQ(world.run_of("a"), 0U);
+  world.wait(1h);
+  EXPECT_EQ(world.state("a"), "backoff");
   call_once(world, "a");
   EXPECT_EQ(world.state("a"), "ready");
+  EXPECT_FALSE(world.service("a").recovery.cannot_load);
+  EXPECT_EQ(world.service("a").recovery.failed_loads, 1U);
+}
+
+TEST(Room, ASidecarThatCanNeverFitIsNotIdle) {
+  Running world({on_demand("a", 500)});
+  world.memory = 400;
+  world.traffic("a", true, false);
+  world.wait(1h);
+  EXPECT_EQ(world.reports.at(0).failure.reason, Reason::no_room);
+  EXPECT_EQ(world.state("a"), "backoff");
 }
 
 TEST(Room, EvictsTheLeastRecentlyUsed) {
@@ -72,6 +85,7 @@ TEST(Room, WaitsForBusySidecarsUpToTheReadinessTimeout) {
   world.wait(2s);
   ASSERT_EQ(world.refusals.size(), 1U);
   EXPECT_THAT(world.refusals[0].reason, testing::HasSubstr("stayed busy"));
+  EXPECT_FALSE(world.service("b").recovery.cannot_load);
   EXPECT_EQ(world.state("a"), "ready");
 }
 
