@@ -169,8 +169,13 @@ std::string remarks_on(const Sidecar& sidecar, const Screen& screen) {
   if (const auto& unload = sidecar.last_unload) {
     add(Style::plain, fmt::format("{} was last unloaded because it {}", sidecar.name, unload->message));
   }
-  if (const auto& failure = sidecar.last_failure) {
-    add(Style::red, fmt::format("{}: {} {}", local_time(failure->time), sidecar.name, failure->message));
+  if (std::optional<Failure> failure = sidecar.last_failure) {
+    const bool is_cured = sidecar.state == lifecycle::State::ready || sidecar.state == lifecycle::State::idle;
+    add(is_cured ? Style::plain : Style::red,
+        fmt::format("{}: {} {}{}", local_time(failure->time), sidecar.name, failure->message,
+                    is_cured ? fmt::format("; it is {} now", to_string(sidecar.state)) : ""));
+    // The last line most often names the cause, and the journal has the rest.
+    if (is_cured && !failure->last_lines.empty()) failure->last_lines = {failure->last_lines.back()};
     text += failure_details(*failure);
   }
   return text.empty() ? "" : text + "\n";

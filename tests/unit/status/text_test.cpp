@@ -34,6 +34,18 @@ TEST(StatusText, SaysWhyTheFileIsNotInForce) {
   EXPECT_THAT(status_text(server, {}), HasSubstr(": restarted model\n"));
 }
 
+TEST(StatusText, KeepsOneLineOfOutputOnceAFailureIsCured) {
+  Server server = healthy_server();
+  server.sidecars = {
+      {.name = "model",
+       .state = lifecycle::State::backoff,
+       .last_failure = Failure{.message = "exited", .last_lines = {"loading", "device lost"}}}};
+  EXPECT_THAT(status_text(server, {}), HasSubstr("output:\n    loading\n    device lost\n"));
+  server.sidecars[0].state = lifecycle::State::ready;
+  EXPECT_THAT(status_text(server, {}), HasSubstr("model exited; it is ready now\n"));
+  EXPECT_THAT(status_text(server, {}), HasSubstr("output:\n    device lost\n"));
+}
+
 TEST(StatusText, ListsDrainingCopies) {
   Server server = healthy_server();
   server.sidecars = {{.name = "model"}};
