@@ -4,8 +4,8 @@
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <pwd.h>
 
 #include <algorithm>
@@ -20,18 +20,33 @@
 namespace sidecard::host {
 namespace {
 
+// <netinet/tcp.h> names these, but its tcp_info is too old and cannot be included beside the kernel's.
+constexpr int state_established = 1;
+constexpr int state_listen = 10;
+
+void decode_times(rtattr* attribute, TcpSocket& socket) {
+  tcp_info info{};
+  std::memcpy(&info, RTA_DATA(attribute), std::min<size_t>(RTA_PAYLOAD(attribute), sizeof info));
+  socket.packets_received = info.tcpi_data_segs_in;
+  socket.since_received = std::chrono::milliseconds(info.tcpi_last_data_recv);
+  if (info.tcpi_bytes_sent > 0) socket.since_sent = std::chrono::milliseconds(info.tcpi_last_data_sent);
+}
+
 TcpSocket decode_socket(nlmsghdr* header) {
   auto* message = static_cast<inet_diag_msg*>(NLMSG_DATA(header));
   TcpSocket socket{
       .local = {canonical_ip(message->idiag_family, message->id.idiag_src), ntohs(message->id.idiag_sport)},
       .peer_port = ntohs(message->id.idiag_dport),
       .inode = message->idiag_inode,
-      .uid = message->idiag_uid};
+      .uid = message->idiag_uid,
+      .unread = message->idiag_rqueue,
+      .unsent = message->idiag_wqueue};
   auto length = static_cast<int>(header->nlmsg_len - NLMSG_LENGTH(sizeof *message));
   for (auto* attribute = reinterpret_cast<rtattr*>(message + 1); RTA_OK(attribute, length);
        attribute = RTA_NEXT(attribute, length)) {
     if (attribute->rta_type == INET_DIAG_CGROUP_ID)
       std::memcpy(&socket.cgroup_id, RTA_DATA(attribute), sizeof socket.cgroup_id);
+    if (attribute->rta_type == INET_DIAG_INFO) decode_times(attribute, socket);
     if (attribute->rta_type == INET_DIAG_SKV6ONLY)
       socket.v6_only = *static_cast<uint8_t*>(RTA_DATA(attribute)) != 0;
   }
@@ -69,8 +84,10 @@ Result<> ask_sock_diag(Fd& netlink, const inet_diag_req& query, uint16_t flags, 
 }
 
 Result<> dump_sockets(Fd& netlink, int state, uint16_t port, const OnSocket& found) {
-  return ask_sock_diag(netlink, {.id = {.idiag_sport = htons(port)}, .idiag_states = 1U << state},
-                       NLM_F_REQUEST | NLM_F_DUMP, found);
+  const uint8_t extensions = state == state_established ? 1U << (INET_DIAG_INFO - 1) : 0;
+  return ask_sock_diag(
+      netlink, {.idiag_ext = extensions, .id = {.idiag_sport = htons(port)}, .idiag_states = 1U << state},
+      NLM_F_REQUEST | NLM_F_DUMP, found);
 }
 
 union InetAddress {
@@ -119,13 +136,13 @@ bool TcpSocket::answers(const Endpoint& endpoint) const {
 }
 
 Result<std::vector<TcpSocket>> listeners(uint16_t port) {
-  return query_sockets(TCP_LISTEN, port);
+  return query_sockets(state_listen, port);
 }
 
 Result<std::vector<uint16_t>> ListenerQuery::ports() {
   std::vector<uint16_t> found;
   Fd netlink = std::move(netlink_);  // After an error, it may hold the rest of an answer.
-  TRY(dump_sockets(netlink, TCP_LISTEN, 0, [&](nlmsghdr* header) {
+  TRY(dump_sockets(netlink, state_listen, 0, [&](nlmsghdr* header) {
     found.push_back(ntohs(static_cast<inet_diag_msg*>(NLMSG_DATA(header))->id.idiag_sport));
   }));
   netlink_ = std::move(netlink);
@@ -134,7 +151,7 @@ Result<std::vector<uint16_t>> ListenerQuery::ports() {
 }
 
 Result<std::vector<TcpSocket>> connections_to(uint16_t port) {
-  return query_sockets(TCP_ESTABLISHED, port);
+  return query_sockets(state_established, port);
 }
 
 bool peer_has_closed(int fd) {
@@ -152,6 +169,13 @@ bool peer_has_closed(int fd) {
   const Result<> asked = ask_sock_diag(netlink, query, NLM_F_REQUEST,
                                        [&](nlmsghdr* header) { is_held = decode_socket(header).inode != 0; });
   return asked && !is_held;
+}
+
+uint16_t local_port_of(int fd) {
+  InetAddress address{};
+  socklen_t length = sizeof address;
+  getsockname(fd, &address.any, &length);
+  return ntohs(address.v4.sin_port);  // Both families keep the port in the same place.
 }
 
 bool belongs_to(const TcpSocket& socket, const Meter& processes) {

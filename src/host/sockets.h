@@ -19,6 +19,12 @@ struct TcpSocket {
   uid_t uid = 0;
   uint64_t cgroup_id = 0;  // Where it was created.
   bool v6_only = false;
+  // For a connection:
+  uint32_t unread = 0;                 // Bytes that have arrived, and that its program has not read.
+  uint32_t unsent = 0;                 // Bytes that it has written, and that its peer has no room for.
+  uint32_t packets_received = 0;       // With data.
+  Duration since_received{};           // The kernel counts these two in ticks of up to 10 ms.
+  std::optional<Duration> since_sent;  // Absent if it has sent no byte.
 
   // Whether this listener could be handed a connection to `endpoint`.
   [[nodiscard]] bool answers(const Endpoint& endpoint) const;
@@ -42,6 +48,8 @@ Result<std::vector<TcpSocket>> connections_to(uint16_t port);
 // Whether the other end of a loopback connection has closed its socket, rather than only finished writing.
 // TCP shows both in the same way, but the kernel that holds both ends can tell. False when it does not say.
 bool peer_has_closed(int fd);
+
+uint16_t local_port_of(int fd);
 
 bool belongs_to(const TcpSocket& socket, const Meter& processes);
 

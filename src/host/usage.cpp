@@ -61,6 +61,19 @@ Duration Meter::cpu_time() const {
   return Duration(ticks * 1'000'000 / sysconf(_SC_CLK_TCK));
 }
 
+bool Meter::is_frozen() const {
+  return keyed_number(read_kernel_file(file("cgroup.events")), "frozen") == 1;
+}
+
+std::vector<pid_t> Meter::stopped_processes() const {
+  std::vector<pid_t> pids = processes();
+  std::erase_if(pids, [](pid_t pid) {
+    const std::string status = read_process_file(pid, "status");
+    return status.find("\nState:\tT") == std::string::npos && status.find("\nState:\tt") == std::string::npos;
+  });
+  return pids;
+}
+
 uint64_t Meter::working_set() const {
   if (const std::string stat = read_kernel_file(file("memory.stat")); !stat.empty()) {
     Usage usage;

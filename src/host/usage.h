@@ -37,6 +37,8 @@ class Meter {
 
   [[nodiscard]] std::vector<pid_t> processes() const;
   [[nodiscard]] Duration cpu_time() const;
+  [[nodiscard]] bool is_frozen() const;
+  [[nodiscard]] std::vector<pid_t> stopped_processes() const;  // By a signal or a debugger.
   // Anonymous, shared and mapped memory: what it cannot do without.
   [[nodiscard]] uint64_t working_set() const;
   // These three need the memory controller.

@@ -56,7 +56,7 @@ class BeastParser final : public Message::Parser, beast::http::basic_parser<is_r
   }
   void on_response_impl(int status, Text, int, Code&) override { outline_.status = status; }
   void on_field_impl(beast::http::field, Text, Text, Code&) override {}
-  void on_header_impl(Code&) override {}
+  void on_header_impl(Code&) override { outline_.has_header = true; }
   void on_body_init_impl(const boost::optional<uint64_t>&, Code&) override {}
   size_t on_body_impl(Text body, Code&) override { return take(body); }
   void on_chunk_header_impl(uint64_t, Text, Code&) override {}

@@ -11,6 +11,7 @@ struct Outline {
   bool head = false;     // The request's method is HEAD.
   bool connect = false;  // The request's method is CONNECT.
   int status = 0;
+  bool has_header = false;  // All of it has come.
   bool keep_alive = false;  // Known once the message is complete.
   std::string excerpt;      // The start of the body.
 };

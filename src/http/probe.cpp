@@ -9,6 +9,7 @@
 #include "base/endpoint.h"
 #include "base/text.h"
 #include "config/url.h"
+#include "host/sockets.h"
 
 namespace sidecard::http {
 namespace {
@@ -71,10 +72,7 @@ void Probe::dial() {
 }
 
 uint16_t Probe::local_port() const {
-  sockaddr_in6 address{};  // Both families keep the port in the same place.
-  socklen_t length = sizeof address;
-  getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&address), &length);
-  return ntohs(address.sin6_port);
+  return host::local_port_of(socket_.get());
 }
 
 // A failure shows when reading, behind any answer that came before it.

@@ -85,6 +85,8 @@ void Machine::on(const event::Exited& exited) {
 
 void Machine::on(const event::Probed& probed) {
   const auto [service, run] = locate(probed.run);
+  // One that hangs with no call in hand has none to finish. The relay gives those it never read to the next.
+  if (run != nullptr && !probed.healthy && !probed.busy) on(event::Drained{run->id});
   if (run == nullptr || run->stage != Run::Stage::serving) return;
 
   if (probed.healthy) {

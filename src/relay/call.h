@@ -17,6 +17,7 @@ class Call {
   void follow_response(std::string_view bytes);
 
   [[nodiscard]] bool is_tunnel() const { return tunnel_; }
+  [[nodiscard]] bool has_header() const { return request_.outline().has_header; }
   [[nodiscard]] bool request_ended() const { return !tunnel_ && request_.complete(); }
   [[nodiscard]] bool response_ended() const { return !tunnel_ && response_ && response_->complete(); }
 

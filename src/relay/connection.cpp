@@ -176,6 +176,12 @@ bool Connection::linger() {
   return false;
 }
 
+std::optional<uint16_t> Connection::calling_port(uint64_t target) const {
+  if (state_ != State::calling || target_ != target || !(call_->has_header() || call_->is_tunnel()))
+    return std::nullopt;
+  return host::local_port_of(sidecar_.fd());
+}
+
 void Connection::follow_route() {
   if (state_ == State::unrouted && shared_.target) enter(State::quiet);
   if (state_ == State::stranded && shared_.target != target_) enter(State::waiting);

@@ -52,6 +52,9 @@ class Connection {
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Instant since() const { return since_; }  // When it entered this state.
 
+  // The local port of its link, if that carries a request to `target` that a sidecar could begin on.
+  [[nodiscard]] std::optional<uint16_t> calling_port(uint64_t target) const;
+
   // The relay keeps a list for each state, and notes here where this connection is.
   struct Place {
     State list = State::closed;

@@ -111,6 +111,14 @@ class TcpRelay final : public Relay {
     return links->second - (target == shared_.target ? in(State::linked).size() : 0);
   }
 
+  [[nodiscard]] std::set<uint16_t> ports_calling(uint64_t target) const override {
+    std::set<uint16_t> ports;
+    for (const Connection& connection : in(State::calling)) {
+      if (const auto port = connection.calling_port(target)) ports.insert(*port);
+    }
+    return ports;
+  }
+
  private:
   std::list<Connection>& in(State state) { return lists_[static_cast<size_t>(state)]; }
   [[nodiscard]] const std::list<Connection>& in(State state) const {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/endpoint.h"
@@ -53,6 +54,8 @@ class Relay {
   [[nodiscard]] virtual Traffic traffic() const = 0;
   // The calls in flight to one target, the present one or one that was replaced.
   [[nodiscard]] virtual size_t calls_on(uint64_t target) const = 0;
+  // The ports that they come from, by which the kernel can tell whether the sidecar has taken them.
+  [[nodiscard]] virtual std::set<uint16_t> ports_calling(uint64_t target) const = 0;
 };
 
 }  // namespace sidecard::relay

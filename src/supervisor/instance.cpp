@@ -68,9 +68,13 @@ void Instance::ready() {
   const std::string& name = definition_.spec.name;
   Liveness::Hooks hooks{
       .spec = [this, &name]() -> const config::SidecarSpec& { return context_.current_spec(name); },
-      .has_calls = [this, &name] { return context_.has_calls(name); },
+      .ports_calling =
+          [this, &name] {
+            const relay::Relay* relay = context_.relay_of(name);
+            return relay == nullptr ? std::nullopt : std::optional(relay->ports_calling(id_));
+          },
       .probed = [this](bool healthy, bool busy) { probed(healthy, busy); }};
-  liveness_.emplace(address_.url() + definition_.spec.health_path, address_.port, child_->meter(), evidence_,
+  liveness_.emplace(address_.url() + definition_.spec.health_path, address_.port, *child_, evidence_,
                     std::move(hooks));
   probed(true, false);
 }
@@ -86,7 +90,8 @@ void Instance::probed(bool healthy, bool busy) {
 void Instance::weigh() {
   if (!definition_.spec.is_relayed() || !(readiness_ || liveness_)) return;
   context_.post(event::Weighed{id_, child_->meter().working_set()});
-  if (!liveness_ || context_.has_calls(definition_.spec.name).value_or(false)) weigh_soon();
+  const relay::Relay* relay = context_.relay_of(definition_.spec.name);
+  if (!liveness_ || (relay != nullptr && relay->traffic().on_target > 0)) weigh_soon();
 }
 
 void Instance::weigh_soon() {

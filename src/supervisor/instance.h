@@ -7,6 +7,7 @@
 #include "host/launcher.h"
 #include "lifecycle/definition.h"
 #include "lifecycle/events.h"
+#include "relay/relay.h"
 #include "supervisor/gateway.h"
 #include "supervisor/liveness.h"
 #include "supervisor/readiness.h"
@@ -22,7 +23,7 @@ class Instance {
     Gateway& gateway;
     std::function<void(lifecycle::Event)> post;
     std::function<const config::SidecarSpec&(const std::string& service)> current_spec;
-    std::function<std::optional<bool>(const std::string& service)> has_calls;
+    std::function<const relay::Relay*(const std::string& service)> relay_of;  // Null if it has none.
   };
 
   // A launch that could not be prepared ends the run as a failed spawn.

@@ -12,13 +12,8 @@ constexpr Duration probe_patience = 2s;
 
 }  // namespace
 
-Liveness::Liveness(std::string url, uint16_t port, const host::Meter& processes, Evidence& evidence,
-                   Hooks hooks)
-    : url_(std::move(url)),
-      port_(port),
-      processes_(processes),
-      evidence_(evidence),
-      hooks_(std::move(hooks)) {
+Liveness::Liveness(std::string url, uint16_t port, const host::Child& child, Evidence& evidence, Hooks hooks)
+    : url_(std::move(url)), port_(port), child_(child), evidence_(evidence), hooks_(std::move(hooks)) {
   reschedule();
 }
 
@@ -44,27 +39,56 @@ void Liveness::tick() {
 
 void Liveness::report(const http::Probe::Answer& answer) {
   failing_ = !answer.ok;
+  if (answer.ok) last_good_probe_ = sent_;
   evidence_.last_probe = fmt::format("{}: {}", url_, answer.text);
   const bool used_cpu = uses_cpu();
   reschedule();
-  hooks_.probed(answer.ok, failing_ && (used_cpu || holds_connection()));
+  hooks_.probed(answer.ok, failing_ && is_busy(used_cpu));
 }
 
 bool Liveness::uses_cpu() {
   const Instant now = monotonic_now();
-  const Duration total = processes_.cpu_time();
+  const Duration total = child_.meter().cpu_time();
   const Duration used = total - std::exchange(cpu_time_, total);
   return to_seconds(used) > busy_cpu_share * to_seconds(now - std::exchange(cpu_read_at_, now));
 }
 
 // Work that waits on a GPU uses no CPU, but its caller's connection shows it.
-bool Liveness::holds_connection() const {
-  if (const auto has_calls = hooks_.has_calls()) return *has_calls;
+bool Liveness::is_busy(bool used_cpu) const {
+  const std::vector<pid_t> stopped = child_.meter().stopped_processes();
+  if (child_.meter().is_frozen() || std::ranges::count(stopped, child_.pid()) > 0) return false;
+  if (used_cpu) return true;
+  const host::Meter stopped_workers([&stopped] { return stopped; });
+  return std::ranges::any_of(connections_with_a_call(), [&](const host::TcpSocket& connection) {
+    return !host::belongs_to(connection, stopped_workers);
+  });
+}
+
+std::vector<host::TcpSocket> Liveness::connections_with_a_call() const {
+  const std::optional<std::set<uint16_t>> relayed = hooks_.ports_calling();
   const uint16_t own_port = probe_ ? probe_->local_port() : 0;
-  const auto connections = host::connections_to(port_);
-  return connections && std::ranges::any_of(*connections, [&](const host::TcpSocket& connection) {
-           return connection.inode != 0 && connection.peer_port != own_port && connection.local.is_loopback();
-         });
+  std::vector<host::TcpSocket> connections =
+      host::connections_to(port_).value_or(std::vector<host::TcpSocket>());
+  std::erase_if(connections, [&](const host::TcpSocket& connection) {
+    const bool is_taken = connection.inode != 0 && connection.unread == 0;
+    if (!is_taken || connection.peer_port == own_port || !connection.local.is_loopback()) return true;
+    return relayed ? !relayed->contains(connection.peer_port) : !seems_in_a_call(connection);
+  });
+  return connections;
+}
+
+// Without the relay, only TCP can tell a call from a connection that is kept alive: the caller spoke last, or
+// the response is still flowing.
+bool Liveness::seems_in_a_call(const host::TcpSocket& connection) const {
+  if (!connection.since_sent) return connection.packets_received > 0;
+  if (connection.unsent > 0 || *connection.since_sent < hooks_.spec().liveness_timeout) return true;
+  if (connection.packets_received == 1) return false;
+  if (connection.since_received != *connection.since_sent)
+    return connection.since_received < *connection.since_sent;
+  // Within one tick, it is a quick answer or the next request. Only a request since the last good probe can
+  // be what holds the probes up.
+  constexpr Duration overtaking = 50ms;
+  return monotonic_now() - connection.since_received > last_good_probe_ - overtaking;
 }
 
 }  // namespace sidecard::supervisor

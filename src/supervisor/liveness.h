@@ -3,9 +3,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/loop.h"
+#include "host/child.h"
 #include "http/probe.h"
 #include "supervisor/evidence.h"
 
@@ -17,12 +19,12 @@ class Liveness {
  public:
   struct Hooks {
     std::function<const config::SidecarSpec&()> spec;  // A reload can change the intervals.
-    // Behind the relay, which keeps idle connections open, its calls count instead of connections.
-    std::function<std::optional<bool>()> has_calls;
+    // Behind the relay, which knows the connections that carry a call: their ports.
+    std::function<std::optional<std::set<uint16_t>>()> ports_calling;
     std::function<void(bool healthy, bool busy)> probed;
   };
 
-  Liveness(std::string url, uint16_t port, const host::Meter& processes, Evidence& evidence, Hooks hooks);
+  Liveness(std::string url, uint16_t port, const host::Child& child, Evidence& evidence, Hooks hooks);
 
   // Takes up a new interval.
   void reschedule();
@@ -31,18 +33,21 @@ class Liveness {
   void tick();
   void report(const http::Probe::Answer& answer);
   bool uses_cpu();
-  [[nodiscard]] bool holds_connection() const;
+  [[nodiscard]] bool is_busy(bool used_cpu) const;
+  [[nodiscard]] std::vector<host::TcpSocket> connections_with_a_call() const;
+  [[nodiscard]] bool seems_in_a_call(const host::TcpSocket& connection) const;
 
   std::string url_;
   uint16_t port_;
-  const host::Meter& processes_;
+  const host::Child& child_;
   Evidence& evidence_;
   Hooks hooks_;
   std::unique_ptr<http::Probe> probe_;
   Instant sent_{};
+  Instant last_good_probe_ = monotonic_now();  // When it was sent.
   bool failing_ = false;
   Instant cpu_read_at_ = monotonic_now();
-  Duration cpu_time_ = processes_.cpu_time();
+  Duration cpu_time_ = child_.meter().cpu_time();
   Timer timer_{[this] { tick(); }};
 };
 

@@ -27,11 +27,7 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
               .current_spec = [this](const std::string& name) -> const config::SidecarSpec& {
                 return machine_.find(name)->spec();
               },
-              .has_calls =
-                  [this](const std::string& name) {
-                    const relay::Relay* relay = doors_.find(name);
-                    return relay == nullptr ? std::nullopt : std::optional(relay->traffic().on_target > 0);
-                  }},
+              .relay_of = [this](const std::string& name) { return doors_.find(name); }},
              {resources_.runtime_dir->server_config(), !options_.command.empty()}),
       reloads_({.rollout = rollout_,
                 .machine = machine_,

@@ -44,6 +44,66 @@ TEST_F(Liveness, AFrozenSidecarIsNotBusyWithCallsThatItNeverAccepted) {
   EXPECT_EQ(server.sidecar("model").failure_reason, "unresponsive");
 }
 
+TEST_F(Liveness, AConnectionThatIsOnlyKeptAliveIsNoCall) {
+  const Server server("live", model() + timeouts(0.5, 600));
+  server.start();
+  HttpClient kept_alive;
+  ASSERT_EQ(kept_alive.get(url + "/pid").status, 200);
+
+  std::ignore = ask("/hang");
+
+  ASSERT_TRUE(recovers(server));
+  EXPECT_THAT(server.sidecar("model").failure_message, HasSubstr("doing nothing"));
+}
+
+TEST_F(Liveness, AStoppedOrFrozenSidecarIsNotBusyEvenWithACallInHand) {
+  for (const char* relay : {"", "replace = 'overlap'\n"}) {
+    const Server server("live", model() + timeouts(0.5, 600) + "stop_grace_s = 0.2\n" + relay);
+    server.start();
+    int restarts = 0;
+    for (const bool freezes : {false, true}) {
+      const Process caller("curl -s " + url + "/until?" + scratch("never"));
+      ASSERT_TRUE(eventually([&] { return ask("/count?/until") == "1"; }));
+
+      sh(freezes ? "systemctl freeze " + server.sidecar("model").unit
+                 : fmt::format("kill -STOP {}", model_pid()));
+
+      ASSERT_TRUE(recovers(server, ++restarts)) << relay << freezes;
+      EXPECT_THAT(server.sidecar("model").failure_message, HasSubstr("doing nothing"));
+    }
+  }
+}
+
+TEST_F(Liveness, ARestartDoesNotWaitForACallThatAStoppedSidecarNeverRead) {
+  const Server server("live", model() + timeouts(600, 600) + "stop_grace_s = 0.2\nstart = 'on-demand'\n");
+  server.start();
+  const pid_t first = model_pid();
+  kill(first, SIGSTOP);
+  Process caller("curl -sSf " + url + "/pid");
+  ASSERT_TRUE(server.reaches("model", "unhealthy"));
+
+  EXPECT_TRUE(succeeded(server.sidecard("restart", "model")));
+
+  EXPECT_NE(model_pid(), first);
+  EXPECT_TRUE(succeeded(caller.wait()));
+}
+
+TEST_F(Liveness, ALongCallOnAKeptAliveOrRelayedConnectionIsNotCut) {
+  for (const char* relay : {"", "replace = 'overlap'\n"}) {
+    const Server server("live", model({"--serial"}) + timeouts(0.3, 600) + relay);
+    server.start();
+    const pid_t pid = model_pid();
+    Process caller(fmt::format("curl -sSf {0}/sleep?0.05 {0}/sleep?0 {0}/until?{1}", url, scratch("done")));
+    ASSERT_TRUE(eventually([&] { return ask("/count?/until") == "1"; }));
+
+    EXPECT_TRUE(throughout(2s, [&] { return alive(pid); })) << relay;
+
+    write_file(scratch("done"), "");
+    EXPECT_TRUE(succeeded(caller.wait()));
+    sh("rm " + scratch("done"));
+  }
+}
+
 TEST_F(Liveness, ACallThatUsesNoCpuIsNotCutAndOneProbeWaitsBehindIt) {
   const Server server("live", model({"--serial"}) + timeouts(0.5, 600));
   server.start();
