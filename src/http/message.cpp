@@ -91,16 +91,25 @@ size_t Message::scan(std::string_view bytes) {
   const size_t seen = unparsed_.size();
   const std::string_view text = seen == 0 ? bytes : unparsed_.append(bytes);
   const size_t used = parse(text);
-  if (complete_) return used - seen;
+  if (complete_) {
+    std::string().swap(unparsed_);
+    return used - seen;
+  }
   if (text.size() - used > header_limit_bytes) malformed_ = true;
   if (malformed_) {
-    unparsed_.clear();
+    give_up();
   } else if (seen == 0) {
     unparsed_ = text.substr(used);
   } else {
     unparsed_.erase(0, used);
+    if (used > 0) unparsed_.shrink_to_fit();
   }
   return bytes.size();
+}
+
+void Message::give_up() {
+  malformed_ = true;
+  std::string().swap(unparsed_);
 }
 
 void Message::finish() {

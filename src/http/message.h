@@ -33,8 +33,12 @@ class Message {
   // The stream has ended, which completes a response that states no length.
   void finish();
 
+  // Stops looking for the end, and frees what was held for that. The message then counts as malformed.
+  void give_up();
+
   [[nodiscard]] bool complete() const { return complete_; }
-  [[nodiscard]] bool malformed() const { return malformed_; }  // Or not HTTP/1 at all.
+  [[nodiscard]] bool malformed() const { return malformed_; }           // Or not HTTP/1 at all.
+  [[nodiscard]] size_t bytes_held() const { return unparsed_.size(); }  // Of an unfinished header or line.
   [[nodiscard]] const Outline& outline() const { return outline_; }
 
  private:

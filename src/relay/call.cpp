@@ -12,6 +12,8 @@ bool switches_protocol(const http::Outline& request, const http::Outline& respon
 }  // namespace
 
 size_t Call::follow_request(std::string_view bytes) {
+  if (!is_http_) is_http_ = bytes.substr(0, bytes.find('\n')).ends_with(" HTTP/1.1\r");
+  if (tunnel_ && !has_header() && bytes.find("\r\n\r\n") != std::string_view::npos) is_http_ = false;
   const size_t own = tunnel_ ? bytes.size() : request_.scan(bytes);
   if (request_.malformed()) tunnel_ = true;
   if (copy_) copy_->append(bytes.substr(0, own));
@@ -20,6 +22,7 @@ size_t Call::follow_request(std::string_view bytes) {
 
 void Call::follow_response(std::string_view bytes) {
   copy_.reset();
+  is_answered_ = true;
   while (!bytes.empty() && !tunnel_) {
     if (!response_) {
       using enum http::Message::Kind;
@@ -41,6 +44,13 @@ bool Call::keeps_alive() const {
 
 void Call::drop_large_copy() {
   if (copy_ && copy_->size() > copy_limit_bytes) copy_.reset();
+}
+
+void Call::hold_at_most(size_t bytes) {
+  if (copy_ && copy_->size() > bytes) copy_.reset();
+  if (request_.bytes_held() <= bytes) return;
+  request_.give_up();
+  tunnel_ = true;
 }
 
 }  // namespace sidecard::relay

@@ -1,5 +1,7 @@
 #include "relay/connection.h"
 
+#include <utility>
+
 #include "host/sockets.h"
 
 namespace sidecard::relay {
@@ -8,7 +10,21 @@ namespace {
 constexpr int steps_per_turn = 4;
 
 // Enough for most requests. The rest of a large one waits in the kernel until there is a link.
-constexpr size_t unlinked_read_limit = 4096;
+constexpr size_t small_read = 4096;
+
+// For the connections of all relays together. Beyond it, each holds only a few small reads.
+constexpr size_t memory_budget = size_t{8} << 20;
+size_t bytes_held_by_all = 0;
+
+bool is_short_of_memory() {
+  return bytes_held_by_all > memory_budget;
+}
+
+size_t read_size() {
+  return is_short_of_memory() ? small_read : Socket::read_limit;
+}
+
+constexpr Duration noticeable_wait = 250ms;
 
 // A sidecar that closes a quiet connection can miss only a request that arrives at about that moment.
 constexpr Duration keep_alive_race = 250ms;
@@ -21,10 +37,17 @@ Connection::Connection(Poller& poller, SharedState& shared, Fd caller)
   enter(shared_.target ? State::quiet : State::unrouted);
 }
 
+Connection::~Connection() {
+  unlink();
+  bytes_held_by_all -= bytes_counted_;
+}
+
 void Connection::advance() {
   for (int i = 0; i < steps_per_turn; ++i) {
     if (caller_.broken()) abort();
-    if (!step()) return;
+    const bool has_more = step();
+    count_memory();
+    if (!has_more) return;
   }
   // A socket that is neither readable nor writable is not reported, so ask for both.
   caller_.requeue();
@@ -43,7 +66,7 @@ bool Connection::step() {
       return false;
     case State::calling: {
       const bool sent = forward_request();
-      return forward_response() || sent;
+      return state_ == State::calling && (forward_response() || sent);
     }
     case State::leaving:
       return linger();
@@ -56,7 +79,7 @@ bool Connection::step() {
 bool Connection::await_request() {
   // Between calls a sidecar has nothing to say but goodbye, which some put as a 408.
   if (sidecar_ && (!sidecar_.read().empty() || sidecar_.ended())) unlink_idle();
-  if (held_.empty()) held_.append(caller_.read(sidecar_ ? Socket::read_limit : unlinked_read_limit));
+  if (held_.empty()) held_.append(caller_.read(sidecar_ ? read_size() : small_read));
   if (held_.empty()) {
     if (caller_.ended()) close();
     return false;
@@ -69,9 +92,16 @@ bool Connection::await_request() {
 }
 
 // Nobody would read the answer to a caller that has given up, and callers that retry leave many such calls.
-// While there is a target, one that sends and closes is served, as it would be without the relay.
+// One that sends and closes at once is served if there is a target, as it would be without the relay.
 void Connection::check_on_caller() {
-  if (!shared_.target && caller_.peer_finished() && host::peer_has_closed(caller_.fd())) close();
+  const bool has_waited = !shared_.target || monotonic_now() - since_ >= noticeable_wait;
+  if (has_waited && caller_.peer_finished() && host::peer_has_closed(caller_.fd())) close();
+}
+
+void Connection::count_memory() {
+  const size_t held =
+      held_.view().size() + caller_.bytes_held() + sidecar_.bytes_held() + (call_ ? call_->bytes_held() : 0);
+  bytes_held_by_all += held - std::exchange(bytes_counted_, held);
 }
 
 void Connection::link(Fd sidecar) {
@@ -86,10 +116,11 @@ void Connection::link(Fd sidecar) {
 bool Connection::forward_request() {
   if (!sidecar_.flush()) return false;
   call_->drop_large_copy();
+  if (is_short_of_memory()) call_->hold_at_most(small_read);
   const bool was_held = !held_.empty();
-  const std::string_view bytes = was_held ? held_.view() : caller_.read();
+  const std::string_view bytes = was_held ? held_.view() : caller_.read(read_size());
   if (bytes.empty()) {
-    if (caller_.ended()) sidecar_.finish_writing();
+    if (caller_.ended()) pass_on_callers_end();
     return false;
   }
   const size_t own = call_->follow_request(bytes);
@@ -102,13 +133,19 @@ bool Connection::forward_request() {
   return own > 0;
 }
 
+// Some servers take the end of the stream for the end of a header, and would work for a caller that has gone.
+void Connection::pass_on_callers_end() {
+  if (!sidecar_.finished() && call_->lacks_header() && host::peer_has_closed(caller_.fd())) return abort();
+  sidecar_.finish_writing();
+}
+
 bool Connection::forward_response() {
   if (!caller_.flush()) return caller_.broken();
   if (call_->response_ended() && call_->request_ended() && sidecar_.flush()) {
     end_call();
     return true;
   }
-  const std::string_view bytes = sidecar_.read();
+  const std::string_view bytes = sidecar_.read(read_size());
   if (bytes.empty()) return sidecar_.ended() && on_sidecar_end();
   call_->follow_response(bytes);
   caller_.write(bytes);

@@ -37,13 +37,16 @@ class Connection {
   static constexpr size_t state_count = static_cast<size_t>(State::closed) + 1;
 
   Connection(Poller& poller, SharedState& shared, Fd caller);
-  ~Connection() { unlink(); }
+  ~Connection();
 
   // Moves what bytes it can, up to a fair share.
   void advance();
 
-  void link(Fd sidecar);  // For one that is waiting.
-  void follow_route();    // The shared's target has changed.
+  // These two are for one that is waiting.
+  void link(Fd sidecar);
+  void check_on_caller();  // Closes it if the caller has gone.
+
+  void follow_route();  // The shared's target has changed.
   void refuse(std::string_view response);
   void unlink_idle();  // Gives up the link of one that is between calls.
   void close();
@@ -71,7 +74,8 @@ class Connection {
   bool on_sidecar_end();
   bool linger();
 
-  void check_on_caller();
+  void pass_on_callers_end();
+  void count_memory();
   [[nodiscard]] bool call_is_unread() const;
   void send_again();
   void end_call();
@@ -87,6 +91,7 @@ class Connection {
   Instant since_;
   Backlog held_;  // From the caller, and not part of a call yet.
   std::unique_ptr<Call> call_;
+  size_t bytes_counted_ = 0;
   bool link_reused_ = false;
   bool stranded_before_ = false;
 };

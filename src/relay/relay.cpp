@@ -226,6 +226,9 @@ class TcpRelay final : public Relay {
     if (waiting.empty()) return dialer_->give_up();
     if (monotonic_now() < dial_after_) return;
     for (int i = 0; i < connections_per_turn && !waiting.empty(); ++i) {
+      const size_t before = waiting.size();
+      update(waiting.front(), &Connection::check_on_caller);
+      if (waiting.size() < before) continue;
       Fd sidecar = room_for_socket() ? dialer_->dial() : Fd();
       if (!sidecar) {
         dial_after_ = monotonic_now() + dial_retry_;

@@ -52,6 +52,8 @@ class Socket {
   [[nodiscard]] bool broken() const { return status_.broken; }
   [[nodiscard]] bool was_reset() const { return status_.was_reset; }  // With no orderly close before it.
 
+  [[nodiscard]] size_t bytes_held() const { return unsent_.view().size(); }
+
   // How many of the last bytes written have not arrived in the peer's kernel.
   [[nodiscard]] size_t undelivered() const;
 

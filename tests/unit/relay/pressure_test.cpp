@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "unit/relay/rig.h"
@@ -56,6 +57,46 @@ TEST_F(Pressure, ACrowdGetsThroughAShortListenQueueInOrder) {
   wait_for_traffic(100, 0);
   route(1, narrow);
   for (size_t i = 0; i < 100; ++i) serve(narrow, callers[i], request(i));
+}
+
+TEST_F(Pressure, UnfinishedHeadersTakeBoundedMemoryAndPassUnchanged) {
+  constexpr size_t crowd = 300;
+  const std::string unfinished = "GET / HTTP/1.1\r\nCookie: " + std::string(60000, 'x');
+  route(1, sidecar);
+  std::vector<Wire> callers;
+  std::vector<Wire> links;
+  const size_t before = mallinfo2().uordblks;
+  for (size_t i = 0; i < crowd; ++i) {
+    callers.push_back(call(unfinished));
+    ASSERT_EQ(links.emplace_back(sidecar.accept()).receive(unfinished.size()), unfinished);
+  }
+  EXPECT_LE(mallinfo2().uordblks, before + (crowd * unfinished.size()));
+
+  for (const size_t i : {size_t{0}, crowd - 1}) {
+    pass(callers[i], links[i], "\r\n\r\n");
+    pass(links[i], callers[i], ok_response);
+  }
+}
+
+TEST_F(Pressure, ACallerThatLeavesWithinItsHeaderTakesItsCallAlong) {
+  route(1, sidecar);
+  constexpr std::string_view unfinished = "GET / HTTP/1.1\r\nCookie: x";
+  Wire caller = call(unfinished);
+  Wire link = sidecar.accept();
+  link.receive(unfinished.size());
+  caller.close();
+  wait_for_traffic(0, 0);
+}
+
+TEST_F(Pressure, CallersThatLeaveTheQueueAreNotServed) {
+  Listener narrow("127.0.0.1", 1);
+  route(1, narrow);
+  std::vector<Wire> callers;
+  for (size_t i = 0; i < 50; ++i) callers.push_back(call(get_request));
+  run_until([&] { return relay->traffic().connections == 50 && relay->traffic().waiting > 40; });
+  callers.clear();
+  run_until([&] { return relay->traffic().waiting == 0; });
+  EXPECT_LT(relay->traffic().in_flight, 10);
 }
 
 TEST_F(Pressure, CarriesOnWhenDescriptorsComeBack) {
