@@ -24,6 +24,7 @@ sources = files(
   'site.cpp',
   'sockets.cpp',
   'systemd_backend.cpp',
+  'unit_failure.cpp',
   'usage.cpp',
 )
 

@@ -1,6 +1,7 @@
 #include "host/scope.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +17,16 @@ namespace {
 // JobRemoved can be lost in an outage, so a step whose job has not ended is taken again after this long.
 constexpr Duration job_patience = 2s;
 constexpr Duration name_patience = 60s;
+
+// systemd keeps a transient unit in a file. If it cannot write that, it says that there is no such unit.
+std::string explain_refusal(const Reply& reply, bool user) {
+  const std::string folder = user ? fmt::format("/run/user/{}", geteuid()) : "/run";
+  struct statvfs space{};
+  const bool is_full = statvfs(folder.c_str(), &space) == 0 && space.f_blocks > 0 &&
+                       (space.f_bavail < 2 || (space.f_files > 0 && space.f_favail < 2));
+  return is_full ? fmt::format("{} is full, and systemd keeps its units there; free some space", folder)
+                 : reply.text;
+}
 
 }  // namespace
 
@@ -57,7 +68,7 @@ void Scope::start_answered(const Reply& reply) {
     if (waited > 100ms) stop_frozen_predecessor();
     return repeat_.fire_in(std::max<Duration>(waited / 8, 2ms));
   }
-  entered(fail("systemd did not start {}: {}", options_.unit, reply.text));
+  entered(fail("systemd did not start {}: {}", options_.unit, explain_refusal(reply, manager_.is_user())));
 }
 
 // Newer versions of systemd leave it running when its supervisor is killed.

@@ -66,6 +66,34 @@ TEST_F(Unit, TheStatusOfAFailedStartIsItsCause) {
   EXPECT_THAT(server.property("StatusText"), HasSubstr("unit.toml:1:"));
 }
 
+TEST_F(Unit, StatusSaysThatAStartFailedAndWhy) {
+  for (const auto& user : {std::optional<User>(), std::optional(User())}) {
+    const Server server("unit", model({"--exit", "3"}), user);
+    ASSERT_FALSE(server.systemctl("start").ok());
+    const Outcome shown = server.sidecard("status");
+    EXPECT_EQ(shown.status, 3);
+    EXPECT_THAT(shown.out, HasSubstr("it failed (unit did not start: model exited with status 3)"));
+
+    server.configure(model());
+    server.start();
+    server.stop();
+    EXPECT_THAT(server.sidecard("status").out, Not(HasSubstr("failed")));
+  }
+}
+
+TEST_F(Unit, AFullRunFolderIsNamedAsTheCause) {
+  const Server server("unit", model());
+  server.start();
+  ASSERT_TRUE(succeeded(server.sidecard("stop", "model")));
+  ASSERT_TRUE(eventually([] { return !run("ls /run/systemd/transient/sidecard-unit-model.scope").ok(); }));
+  const std::string options = sh("findmnt -no FS-OPTIONS /run");
+  sh("mount -o remount,size=$(($(df --output=used -k /run | tail -1) + 256))k /run");
+  run("cat /dev/zero >/run/filler");
+  const Outcome outcome = server.sidecard("start", "model");
+  sh(fmt::format("rm /run/filler && mount -o remount,{} /run", options));
+  EXPECT_TRUE(failed_with(outcome, "/run is full"));
+}
+
 TEST_F(Unit, TheWatchdogIsFedAndReplacesAFrozenSupervisor) {
   override_service("WatchdogSec=2\nWatchdogSignal=SIGKILL\n");
   const Server server("unit", model());
