@@ -55,7 +55,8 @@ Result<> Retries::wait(const Error& error, uint64_t progress, const std::stop_to
   if (progress > progress_) failures_ = 0;
   progress_ = std::max(progress_, progress);
   if (failures_ == download_.patience.retries) {
-    return Failed(Error{fmt::format("{} (tried {} times)", error.message, failures_ + 1), 0, true});
+    return Failed(Error{fmt::format("{} (tried {} times)", error.message, failures_ + 1), 0, true,
+                        error.retry_after_s});
   }
   if (const Instant now = monotonic_now(); download_.next_warning.load() <= now) {
     download_.next_warning = now + 10s;

@@ -141,13 +141,12 @@ Error Remote::refusal(const Answer& answer, const Query& query) {
     message += "; give it a token with token_file, token_credential or token_command";
   }
   if (!is_passing_status(reply.status)) return {message};
-  if (reply.retry_after > network_.patience.longest_retry_after) {
-    return {fmt::format("{}; the server asks to wait {}", message, format_duration(reply.retry_after)), 0,
-            true};
-  }
+  const auto retry_after_s = static_cast<unsigned>(reply.retry_after / 1s);
+  if (retry_after_s > 0) message += "; the server asks to wait " + format_duration(reply.retry_after);
+  if (reply.retry_after > network_.patience.longest_retry_after) return {message, 0, true, retry_after_s};
   const std::lock_guard lock(mutex_);
   quiet_until_ = std::max(quiet_until_, monotonic_now() + reply.retry_after);
-  return {message, worth_retrying, true};
+  return {message, worth_retrying, true, retry_after_s};
 }
 
 }  // namespace sidecard::assets

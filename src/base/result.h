@@ -10,9 +10,10 @@
 namespace sidecard {
 
 struct Error {
-  std::string message;     // For people: the cause and, where there is one, the cure.
-  int code = 0;            // The errno behind it, if any.
-  bool transient = false;  // Trying again later may succeed.
+  std::string message;         // For people: the cause and, where there is one, the cure.
+  int code = 0;                // The errno behind it, if any.
+  bool transient = false;      // Trying again later may succeed.
+  unsigned retry_after_s = 0;  // But not sooner than this, which a server has asked for.
 
   // "CONTEXT: MESSAGE".
   [[nodiscard]] Error within(std::string_view context) const;

@@ -22,6 +22,7 @@ class RuntimeDir {
   [[nodiscard]] std::string socket() const { return path_ + "/control"; }
   [[nodiscard]] std::string server_config() const { return path_ + "/server-config.json"; }
   [[nodiscard]] std::string deployment() const { return path_ + "/deployment"; }
+  [[nodiscard]] std::string start_backoff() const { return path_ + "/start-backoff"; }
   [[nodiscard]] std::string limit_marker() const { return path_ + "/slice-limited"; }
 
  private:

@@ -3,7 +3,7 @@
 #include "base/json_codec.h"
 
 namespace sidecard {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Error, message, transient)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Error, message, transient, retry_after_s)
 }
 
 namespace sidecard::jobs {

@@ -10,15 +10,28 @@ Result<> Supervisor::boot() {
   TRY(open_ports(spec()));
   resources_.control->set_access_group(rollout_.current()->site.access_group);
   backend_.describe_server(spec().description);
+  prepare_when_due();
+  return {};
+}
+
+void Supervisor::prepare_when_due() {
+  if (machine_.phase() != lifecycle::Phase::provisioning) return;
+  if (const Duration wait = start_backoff_.remaining(); wait > 0s && host::under_unit()) {
+    const Duration shown = std::chrono::ceil<std::chrono::seconds>(wait);
+    status_line_.set_progress(
+        fmt::format("next try in {}, after: {}", format_duration(shown), start_backoff_.cause()));
+    return backoff_timer_.fire_in(std::min<Duration>(wait, 1s));
+  }
+  status_line_.set_progress("");
   rollout_.prepare({}, [this](const Result<>& prepared) {
     if (!prepared) return abort_start(prepared.error());
+    start_backoff_.clear();
     rollout_.switch_files([this](const Result<>& switched) {
       if (!switched) return abort_start(switched.error());
       sessions_->prepare(rollout_.candidate());
       post(lifecycle::event::Provisioned{rollout_.candidate()});
     });
   });
-  return {};
 }
 
 void Supervisor::finish_start() {

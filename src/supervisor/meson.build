@@ -26,6 +26,7 @@ sources = files(
   'session_turns.cpp',
   'sessions.cpp',
   'signals.cpp',
+  'start_backoff.cpp',
   'status.cpp',
   'status_line.cpp',
   'summary.cpp',

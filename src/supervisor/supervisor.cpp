@@ -56,6 +56,8 @@ Supervisor::Supervisor(deployment::Deployment first, Options options, Resources 
 Result<int> Supervisor::run() {
   TRY(boot());
   run_loop();
+  const bool unit_retries = start_error_ && start_error_->transient && host::under_unit();
+  unit_retries ? start_backoff_.record(*start_error_) : start_backoff_.clear();
   return exit_status();
 }
 

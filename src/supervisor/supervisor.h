@@ -11,6 +11,7 @@
 #include "status/metrics_listener.h"
 #include "supervisor/reloads.h"
 #include "supervisor/signals.h"
+#include "supervisor/start_backoff.h"
 #include "supervisor/status_line.h"
 #include "supervisor/supervise.h"
 
@@ -63,6 +64,7 @@ class Supervisor {
 
   // deploying.cpp: the start, and what follows a deployment
   Result<> boot();
+  void prepare_when_due();
   void finish_start();
   Result<> open_ports(const config::ServerSpec& spec);
   void follow_deployment();
@@ -104,6 +106,8 @@ class Supervisor {
   int stop_signal_ = 0;
   std::optional<Error> start_error_;
   std::optional<lifecycle::Problem> problem_;
+  StartBackoff start_backoff_{resources_.runtime_dir->start_backoff(), spec().text};
+  Timer backoff_timer_{[this] { prepare_when_due(); }};
   Timer stop_watch_{[this] { watch_stop(); }};
 };
 

@@ -151,6 +151,32 @@ TEST_F(Assets, TellATransientFailureByTheExitStatus) {
   EXPECT_THAT(outcome.err, ::testing::EndsWith("HTTP 404: gone\n"));
 }
 
+TEST_F(Assets, AreNotAskedForAgainBeforeRetryAfterUnlessAnOperatorRestarts) {
+  const Origin origin([](const Origin::Request& request) {
+    return request.number == 0 ? Origin::Answer{429, {{"Retry-After", "3600"}}}
+                               : Origin::serve(request, "content");
+  });
+  const Server server("patient",
+                      asset_table("weights", origin.url()) + fake_sidecar_table("model", free_port()));
+  EXPECT_FALSE(server.systemctl("start").ok());
+
+  ASSERT_TRUE(eventually(
+      [&] { return server.property("StatusText").find("next try in 59 min") != std::string::npos; }));
+  EXPECT_TRUE(failed_with(server.sidecard("status"), "HTTP 429; the server asks to wait 1 h"));
+  EXPECT_EQ(origin.requests().size(), 1U);
+
+  server.stop();
+  server.start();
+  EXPECT_EQ(server.state(), "ready");
+}
+
+TEST_F(Assets, AreAskedForMoreSlowlyAfterEachFailedStart) {
+  const Server server("slower", asset_table("weights", Origin("").url()) + "token_command = ['false']\n");
+  EXPECT_FALSE(server.systemctl("start").ok());
+  EXPECT_TRUE(
+      eventually([&] { return server.property("StatusText").find("next try in") != std::string::npos; }));
+}
+
 TEST_F(Assets, NameAFullDiskAndLeaveNothingOnIt) {
   const Origin origin([](const Origin::Request& request) {
     return Origin::Answer{.body = noise(8 * mib), .says_length = request.target == "/sized"};
