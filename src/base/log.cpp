@@ -1,16 +1,13 @@
 #include "base/log.h"
 
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <syslog.h>
 #include <unistd.h>
-
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
 
 #include <algorithm>
 
 #include "base/fd.h"
+#include "base/journal.h"
 #include "base/text.h"
 
 namespace sidecard::log {
@@ -23,17 +20,6 @@ bool stderr_is_journal() {
   struct stat stream{};
   return fstat(STDERR_FILENO, &stream) == 0 &&
          environment_variable("JOURNAL_STREAM") == fmt::format("{}:{}", stream.st_dev, stream.st_ino);
-}
-
-void send_to_journal(int priority, const std::string& message, const Fields& fields) {
-  std::vector<std::string> entries{"MESSAGE=" + message, fmt::format("PRIORITY={}", priority),
-                                   "SYSLOG_IDENTIFIER=sidecard"};
-  for (const auto& [name, value] : common_fields) entries.push_back(fmt::format("{}={}", name, value));
-  for (const auto& [name, value] : fields) entries.push_back(fmt::format("{}={}", name, value));
-  std::vector<iovec> parts;
-  parts.reserve(entries.size());
-  for (auto& entry : entries) parts.push_back({entry.data(), entry.size()});
-  sd_journal_sendv(parts.data(), static_cast<int>(parts.size()));
 }
 
 std::string erase_footer() {
@@ -49,7 +35,10 @@ void emit(int priority, std::string_view message, const Fields& fields) {
   static const bool to_journal = stderr_is_journal();
   const std::string text = printable_lines(message);
   if (to_journal) {
-    send_to_journal(priority, text, fields);
+    Fields all{{"MESSAGE", text}, {"PRIORITY", std::to_string(priority)}, {"SYSLOG_IDENTIFIER", "sidecard"}};
+    all.insert(all.end(), common_fields.begin(), common_fields.end());
+    all.insert(all.end(), fields.begin(), fields.end());
+    send_to_journal(all);
   } else {
     print(fmt::format("{}sidecard: {}\n{}", erase_footer(), text, footer));
   }

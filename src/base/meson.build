@@ -3,6 +3,7 @@ sources = files(
   'endpoint.cpp',
   'fd.cpp',
   'files.cpp',
+  'journal.cpp',
   'log.cpp',
   'loop.cpp',
   'quantity.cpp',

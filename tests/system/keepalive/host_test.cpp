@@ -158,6 +158,24 @@ signal.pause()
   EXPECT_EQ(server.property("NRestarts"), "0");
 }
 
+using StuckJournal = KeepAliveTest;
+
+TEST_F(StuckJournal, HoldsUpNoCallAndGetsTheMessagesLater) {
+  const Server server("logging", model() + "replace = 'overlap'\n");
+  server.start();
+  const pid_t journald = std::stoi(unit_property("systemd-journald.service", "MainPID"));
+  kill(journald, SIGSTOP);
+  run("timeout 1 sh -c 'yes filler | logger --socket /run/systemd/journal/socket'");
+
+  const Outcome reloaded = run("timeout 20 sidecard reload logging");
+  const int answer = http_get(url + "/pid", 5s).status;
+  kill(journald, SIGCONT);
+
+  EXPECT_TRUE(succeeded(reloaded));
+  EXPECT_EQ(answer, 200);
+  EXPECT_TRUE(server.logs("reloaded; nothing changed"));
+}
+
 // /var/tmp outlasts the reboot, and these ports are outside the range of free_port().
 const std::string reboot_events = "/var/tmp/reboot-events";
 
