@@ -16,6 +16,11 @@
 namespace sidecard::host {
 namespace {
 
+// Unlike the wall clock, it never steps back.
+uint64_t monotonic_usec() {
+  return monotonic_now().time_since_epoch().count();
+}
+
 void wait_until_read(int stream) {
   const Instant deadline = monotonic_now() + 2s;
   int unread = 0;
@@ -27,11 +32,11 @@ void wait_until_read(int stream) {
 // Returns a time after that of the stream's last entry.
 uint64_t wait_until_stored(int stream) {
   wait_until_read(stream);
-  const uint64_t all_read = wall_clock_usec();
+  const uint64_t all_read = monotonic_usec();
   // journald drops an empty line, but has stored all that came before by the time it reads one.
   send(stream, "\n", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
   wait_until_read(stream);
-  return std::max(all_read, wall_clock_usec() - 1000);
+  return std::max(all_read, monotonic_usec() - 1000);
 }
 
 std::string read_tail(const std::string& identifier, uint64_t since, uint64_t until) {
@@ -45,7 +50,7 @@ std::string read_tail(const std::string& identifier, uint64_t since, uint64_t un
   size_t lines = 0;
   uint64_t written = 0;
   while (lines < remembered_lines && sd_journal_previous(opened) > 0 &&
-         sd_journal_get_realtime_usec(opened, &written) >= 0 && written >= since) {
+         sd_journal_get_monotonic_usec(opened, &written, nullptr) >= 0 && written >= since) {
     const void* field = nullptr;
     size_t size = 0;
     if (written > until || sd_journal_get_data(opened, "MESSAGE", &field, &size) < 0) continue;
@@ -91,7 +96,7 @@ class JournalLog final : public ChildLog {
   std::string identifier_;
   std::string unit_;
   Fd stream_;
-  uint64_t opened_ = wall_clock_usec();
+  uint64_t opened_ = monotonic_usec();
 };
 
 }  // namespace

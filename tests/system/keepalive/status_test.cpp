@@ -57,6 +57,20 @@ TEST_F(LastReload, ARollbackCountsAsAFailure) {
   EXPECT_THAT(to_text(server.status().at("last_reload").at("message")), HasSubstr("status 42"));
 }
 
+using StatusVm = KeepAliveTest;
+
+TEST_F(StatusVm, TheLastOutputSurvivesAStepOfTheClock) {
+  const Server server("stepped", model());
+  server.start();
+  sh("date --set '-1 hour'");
+  http_post(url + "/print", "device lost");
+  std::ignore = ask("/exit?42");
+
+  EXPECT_TRUE(
+      eventually([&] { return server.sidecard("status").out.find("device lost") != std::string::npos; }));
+  sh("date --set '+1 hour'");
+}
+
 using MisspeltVariable = KeepAliveTest;
 
 TEST_F(MisspeltVariable, FailsTheCheckButOnlyWarnsAStartAndAReload) {
