@@ -28,6 +28,15 @@ void split_memory(const std::string& stat, Usage& usage) {
   usage.cache = files - usage.mapped;
 }
 
+// A file's pages are charged to whoever read them first, such as a run that has ended, so the cgroup can miss
+// what its processes map. Workers share their maps, and so only the largest counts. Returns what was missing.
+uint64_t add_uncharged_maps(const std::vector<pid_t>& processes, Usage& usage) {
+  const uint64_t charged = usage.mapped;
+  for (const pid_t pid : processes)
+    usage.mapped = std::max(usage.mapped, keyed_number(read_process_file(pid, "status"), "RssFile:") * 1024);
+  return usage.mapped - charged;
+}
+
 void add_pss(pid_t pid, Usage& usage) {
   const std::string rollup = read_process_file(pid, "smaps_rollup");
   usage.memory += keyed_number(rollup, "Pss:") * 1024;
@@ -78,6 +87,7 @@ uint64_t Meter::working_set() const {
   if (const std::string stat = read_kernel_file(file("memory.stat")); !stat.empty()) {
     Usage usage;
     split_memory(stat, usage);
+    add_uncharged_maps(processes(), usage);
     return usage.anonymous + usage.mapped;
   }
   uint64_t resident = 0;
@@ -110,7 +120,9 @@ Usage Meter::usage() const {
   }
   usage.memory = *current;
   split_memory(read_kernel_file(file("memory.stat")), usage);
+  usage.memory += add_uncharged_maps(processes(), usage);
   usage.peak = peak();
+  if (usage.peak) usage.peak = std::max(*usage.peak, usage.memory);
   usage.memory_max = limit();
   usage.memory_high = read_number(file("memory.high"));
   usage.throttled = keyed_number(read_kernel_file(file("memory.events")), "high");

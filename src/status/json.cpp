@@ -132,6 +132,7 @@ void list_fields(auto& codec, Is<Server> auto& server) {
   codec.field("uptime_s", server.uptime);
   codec.field("slice", server.slice);
   codec.field("memory_bytes", server.memory_bytes);
+  codec.field("memory_cache_bytes", server.memory_cache_bytes);
   codec.field("memory_max_bytes", server.memory_max_bytes);
   codec.field("memory_source", server.memory_source);
   codec.field("sidecars", server.sidecars);

@@ -105,6 +105,8 @@ void add_server_metrics(MetricsPage& page, const Server& server) {
   page.of_server("server_sessions", server.sessions.size(), "Open sessions.");
   page.of_server("server_uptime_seconds", server.uptime, "How long the supervisor has run.");
   page.of_server("server_memory_bytes", server.memory_bytes, "Memory of all of the server's processes.");
+  page.of_server("server_memory_cache_bytes", server.memory_cache_bytes,
+                 "The part of it that is page cache which the kernel can drop.");
   page.of_server("server_memory_max_bytes", server.memory_max_bytes, "The server's memory limit.");
 }
 
@@ -125,7 +127,7 @@ void add_process_metrics(MetricsPage& page) {
 void add_memory_metrics(MetricsPage& page) {
   constexpr auto memory = &Sidecar::memory;
   page.of_sidecars("sidecar_memory_bytes", &Sidecar::memory_bytes,
-                   "Memory charged to it, or its PSS without a memory controller.");
+                   "Memory charged to it or mapped by it; its PSS without a memory controller.");
   page.of_sidecars("sidecar_memory_anonymous_bytes", memory, &Memory::anonymous_bytes,
                    "Anonymous and shared memory.");
   page.of_sidecars("sidecar_memory_mapped_bytes", memory, &Memory::mapped_bytes, "Mapped files.");

@@ -149,6 +149,7 @@ struct Server {
   Duration uptime{};
   std::optional<std::string> slice;
   uint64_t memory_bytes = 0;
+  std::optional<uint64_t> memory_cache_bytes;
   std::optional<uint64_t> memory_max_bytes;
   MemorySource memory_source = MemorySource::cgroup;
   std::vector<Sidecar> sidecars;

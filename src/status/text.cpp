@@ -59,6 +59,12 @@ Cell memory_bar(const Memory& memory, uint64_t limit) {
   return {fmt::format("[{:<{}}] {}", bar, width, format_bytes(limit)), is_tight ? Style::red : Style::plain};
 }
 
+std::string remark_on_memory(const Server& server) {
+  if (server.memory_source == MemorySource::pss) return " (summed PSS: no memory controller)";
+  const uint64_t cache = server.memory_cache_bytes.value_or(0);
+  return cache > 0 ? fmt::format(" ({} is droppable cache)", format_bytes(cache)) : "";
+}
+
 std::string heading_of(const Server& server, const Screen& screen) {
   std::string text = fmt::format("{}: {}\n", screen.paint({server.name, Style::bold}),
                                  screen.paint({server.summary, style_of(server)}));
@@ -68,7 +74,7 @@ std::string heading_of(const Server& server, const Screen& screen) {
   text += fmt::format("  up {}, pid {}, {}{}{}, {}\n", format_duration(server.uptime), server.pid,
                       format_bytes(server.memory_bytes),
                       server.memory_max_bytes ? " of " + format_bytes(*server.memory_max_bytes) : "",
-                      server.memory_source == MemorySource::pss ? " (summed PSS: no memory controller)" : "",
+                      remark_on_memory(server),
                       server.slice ? "in " + printable(*server.slice) : "without systemd");
   if (server.version == embedded::version) return text;
   const std::string versions = fmt::format("runs sidecard {} until it is restarted; this command is {}",

@@ -132,6 +132,7 @@ status::Server StatusSource::describe_server() const {
   const host::Meter slice = parts_.backend.server_meter();
   const auto charged = slice.charged();
   server.memory_bytes = charged.value_or(sum);
+  if (charged) server.memory_cache_bytes = slice.usage().cache;
   server.memory_source = memory_source(!charged && sum > 0);
   server.memory_max_bytes = spec.memory_max ? host::to_bytes(*spec.memory_max) : slice.limit();
   return server;

@@ -71,6 +71,25 @@ TEST_F(StatusVm, TheLastOutputSurvivesAStepOfTheClock) {
   sh("date --set '+1 hour'");
 }
 
+TEST_F(StatusVm, MappedWeightsStillCountAfterARestartAndAreCacheAfterAStop) {
+  constexpr uint64_t weights = 64 << 20;
+  sh(fmt::format("dd if=/dev/zero of={} bs=1M count=64 oflag=direct status=none", scratch("weights")));
+  const Server server("mapped",
+                      model({"--map", scratch("weights")}) + fake_sidecar_table("other", free_port()));
+  server.start();
+  ASSERT_TRUE(succeeded(server.sidecard("restart", "model")));
+
+  // The kernel adds to its counters in batches.
+  constexpr uint64_t nearly_all = weights / 10 * 9;
+  EXPECT_GE(server.sidecar("model").memory_bytes, nearly_all);
+  EXPECT_GE(server.status().at("sidecars").at(0).at("memory").at("mapped_bytes"), nearly_all);
+  EXPECT_TRUE(eventually([&] { return server.status().at("memory_cache_bytes") < weights / 2; }));
+
+  ASSERT_TRUE(succeeded(server.sidecard("stop", "model")));
+  EXPECT_TRUE(eventually([&] { return server.status().at("memory_cache_bytes") > weights / 2; }));
+  EXPECT_THAT(server.sidecard("status").out, HasSubstr("is droppable cache"));
+}
+
 using MisspeltVariable = KeepAliveTest;
 
 TEST_F(MisspeltVariable, FailsTheCheckButOnlyWarnsAStartAndAReload) {
