@@ -54,6 +54,8 @@ class Backend {
 
   // How long the service manager has been out of reach.
   [[nodiscard]] virtual Duration outage() const = 0;
+  // The same, or how long it has left a call unanswered.
+  [[nodiscard]] virtual Duration silence() const = 0;
   // Undoes what outlives the children.
   virtual void close(std::function<void()> done) = 0;
 };

@@ -151,6 +151,7 @@ class PlainBackend final : public Backend {
   void describe_server(const std::string& /*description*/) override {}
   [[nodiscard]] Meter server_meter() const override { return {}; }
   [[nodiscard]] Duration outage() const override { return {}; }
+  [[nodiscard]] Duration silence() const override { return {}; }
 
   void close(std::function<void()> done) override {
     last_sweep_.emplace(strays_, 1s, [done = std::move(done)](bool) { done(); });

@@ -62,6 +62,7 @@ void ServiceManager::forget(const std::string& unit, const Observer& observer) {
 
 void ServiceManager::send_queued() {
   while (bus_ && !retry_.armed() && !queued_.empty() && sent_.size() < most_calls_in_flight) {
+    if (sent_.empty()) awaited_since_ = monotonic_now();
     const auto& [id, pending] = *sent_.insert(queued_.extract(queued_.begin())).position;
     bus_->call(pending.request, [this, id = id](const Reply& reply) { answered(id, reply); });
   }
@@ -74,6 +75,7 @@ void ServiceManager::answered(uint64_t id, const Reply& reply) {
     return retry_later();
   }
   failing_since_.reset();
+  awaited_since_ = monotonic_now();
   if (pending.mapped().done) pending.mapped().done(reply);
   send_queued();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -38,6 +39,9 @@ class ServiceManager {
   [[nodiscard]] Duration outage() const {
     return failing_since_ ? monotonic_now() - *failing_since_ : Duration();
   }
+  [[nodiscard]] Duration silence() const {
+    return std::max(outage(), sent_.empty() ? Duration() : monotonic_now() - awaited_since_);
+  }
 
  private:
   struct PendingCall {
@@ -60,6 +64,7 @@ class ServiceManager {
   TurnQueue job_turns_;
   std::map<TurnQueue::Id, std::function<void()>> waiting_jobs_;
   std::map<std::string, Observer*> observers_;
+  Instant awaited_since_{};  // The last answer, or the first call after it.
   std::optional<Instant> failing_since_;
   Timer retry_{[this] { retry(); }};
 };

@@ -137,6 +137,7 @@ class SystemdBackend final : public Backend {
     return Meter(fmt::format("{}/sidecard.slice/{}", manager_cgroup_, slice_));
   }
   [[nodiscard]] Duration outage() const override { return manager_.outage(); }
+  [[nodiscard]] Duration silence() const override { return manager_.silence(); }
 
   void close(std::function<void()> done) override {
     if (described_) remove_drop_in(slice_, "Description");

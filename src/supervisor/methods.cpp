@@ -9,7 +9,7 @@ namespace sidecard::supervisor {
 
 void Supervisor::operate(const std::shared_ptr<control::Call>& call, lifecycle::Verb verb,
                          const std::string& sidecar) {
-  const auto notices = std::make_shared<WaitNotices>(call, [this, sidecar] {
+  const auto notices = std::make_shared<WaitNotices>(call, backend_, [this, sidecar] {
     const lifecycle::Service* service = machine_.find(sidecar);
     return service == nullptr ? "" : awaited_of(machine_, *service);
   });
@@ -21,7 +21,7 @@ void Supervisor::operate(const std::shared_ptr<control::Call>& call, lifecycle::
 
 void Supervisor::reload(const std::shared_ptr<control::Call>& call, bool dry_run, bool rebuild) {
   const auto number = std::make_shared<uint64_t>();
-  const auto notices = std::make_shared<WaitNotices>(call, [this, number]() -> std::string {
+  const auto notices = std::make_shared<WaitNotices>(call, backend_, [this, number]() -> std::string {
     if (reloads_.is_queued(*number))
       return announced_ ? "the reload that is under way" : "the server to start";
     return progress_.empty() ? awaited_by_reload(machine_) : "its files: " + progress_;

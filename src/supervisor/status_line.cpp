@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "supervisor/summary.h"
+#include "supervisor/waiting.h"
 
 namespace sidecard::supervisor {
 
 std::string StatusLine::summary() const {
   std::string text = summarize(machine_, monotonic_now());
   if (const auto& reload = reloads_.last(); reload && !reload->succeeded) text += "; last reload failed";
+  if (systemd_is_silent(backend_)) text += "; systemd does not answer";
   if (progress_.empty()) return text;
   return machine_.phase() == lifecycle::Phase::provisioning ? "provisioning: " + progress_
                                                             : text + "; reloading: " + progress_;

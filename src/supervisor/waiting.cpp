@@ -35,13 +35,18 @@ std::string awaited_by_reload(const lifecycle::Machine& machine) {
   return join(parts, "; ");
 }
 
-WaitNotices::WaitNotices(std::shared_ptr<control::Call> call, std::function<std::string()> awaited)
-    : call_(std::move(call)), awaited_(std::move(awaited)) {
+bool systemd_is_silent(const host::Backend& backend) {
+  return backend.silence() > 3s;
+}
+
+WaitNotices::WaitNotices(std::shared_ptr<control::Call> call, const host::Backend& backend,
+                         std::function<std::string()> awaited)
+    : call_(std::move(call)), backend_(backend), awaited_(std::move(awaited)) {
   timer_.fire_in(1s);
 }
 
 void WaitNotices::look() {
-  std::string awaited = awaited_();
+  std::string awaited = systemd_is_silent(backend_) ? "systemd, which does not answer" : awaited_();
   const bool is_news = !awaited.empty() && awaited != told_;
   if (is_news) call_->notify({{"waiting_for", told_ = std::move(awaited)}});
   timer_.fire_in(is_news ? 5s : 1s);  // A download's progress is news every time.

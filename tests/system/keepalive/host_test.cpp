@@ -176,6 +176,24 @@ TEST_F(StuckJournal, HoldsUpNoCallAndGetsTheMessagesLater) {
   EXPECT_TRUE(server.logs("reloaded; nothing changed"));
 }
 
+using StuckManager = KeepAliveTest;
+
+TEST_F(StuckManager, IsNamedByTheCommandsThatWaitForIt) {
+  const User alice;
+  const Server server("stuck", model(), alice);
+  server.start();
+  const pid_t manager =
+      std::stoi(sh(fmt::format("systemctl show -P MainPID user@$(id -u {}).service", alice.name())));
+  kill(manager, SIGSTOP);
+
+  Process restart(alice.runs("sidecard restart stuck model 2>&1"));
+  EXPECT_TRUE(restart.prints("waiting for systemd, which does not answer"));
+  EXPECT_THAT(server.sidecard("status").out, HasSubstr("systemd does not answer"));
+
+  kill(manager, SIGCONT);
+  EXPECT_TRUE(succeeded(restart.wait()));
+}
+
 // /var/tmp outlasts the reboot, and these ports are outside the range of free_port().
 const std::string reboot_events = "/var/tmp/reboot-events";
 
