@@ -56,6 +56,12 @@ void StatusSource::fetch_text(TextCallback callback) {
   if (!measuring_) measure();
 }
 
+bool StatusSource::awaits_tools() const {
+  const config::SessionPolicy& sessions = parts_.rollout.current()->spec.sessions;
+  return parts_.machine.phase() == lifecycle::Phase::running && !parts_.rollout.in_force() &&
+         !(sessions.tools.empty() && sessions.preload.empty());
+}
+
 void StatusSource::measure() {
   measuring_ = true;
   const auto deliver = [this, callbacks = std::exchange(waiting_, {})](const Result<std::string>& text) {
@@ -107,7 +113,7 @@ status::Server StatusSource::describe_server() const {
   const config::ServerSpec& spec = parts_.rollout.current()->spec;
   status::Server server{.name = spec.name,
                         .description = spec.description,
-                        .state = server_state(parts_.machine, monotonic_now()),
+                        .state = server_state(parts_.machine, awaits_tools(), monotonic_now()),
                         .summary = parts_.summary(),
                         .pid = getppid(),
                         .version = std::string(embedded::version),

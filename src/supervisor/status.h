@@ -39,6 +39,9 @@ class StatusSource {
   void fetch_text(TextCallback callback);
   void fetch(Callback callback);
 
+  // The sidecars are ready, but the start is not over.
+  [[nodiscard]] bool awaits_tools() const;
+
  private:
   void measure();
   [[nodiscard]] status::Server describe_server() const;

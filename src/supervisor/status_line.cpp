@@ -7,7 +7,7 @@
 namespace sidecard::supervisor {
 
 std::string StatusLine::summary() const {
-  std::string text = summarize(machine_, monotonic_now());
+  std::string text = summarize(machine_, source_.awaits_tools(), monotonic_now());
   if (const auto& reload = reloads_.last(); reload && !reload->succeeded) text += "; last reload failed";
   if (systemd_is_silent(backend_)) text += "; systemd does not answer";
   if (progress_.empty()) return text;
@@ -45,7 +45,8 @@ void StatusLine::update_with_memory() {
 }
 
 void StatusLine::publish() {
-  const bool is_ready = server_state(machine_, monotonic_now()) == status::ServerState::ready;
+  const bool is_ready =
+      server_state(machine_, source_.awaits_tools(), monotonic_now()) == status::ServerState::ready;
   std::string text = summary_;
   if (is_ready && !memory_.empty()) text += "; " + memory_;
   if (is_ready && session_count_ > 0) text += "; " + counted(session_count_, "session");

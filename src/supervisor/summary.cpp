@@ -63,17 +63,18 @@ std::string describe_service(const lifecycle::Machine& machine, const Service& s
   }
 }
 
-ServerState server_state(const lifecycle::Machine& machine, Instant now) {
+ServerState server_state(const lifecycle::Machine& machine, bool awaits_tools, Instant now) {
   if (machine.phase() == Phase::provisioning) return ServerState::provisioning;
   if (machine.phase() != Phase::running)
     return machine.phase() == Phase::starting ? ServerState::starting : ServerState::stopping;
+  if (awaits_tools) return ServerState::starting;
   return std::ranges::all_of(machine.services(),
                              [now](const Service& service) { return is_well(service, now); })
              ? ServerState::ready
              : ServerState::degraded;
 }
 
-std::string summarize(const lifecycle::Machine& machine, Instant now) {
+std::string summarize(const lifecycle::Machine& machine, bool awaits_tools, Instant now) {
   constexpr size_t most_named = 4;
   size_t sidecars = 0;
   size_t ready = 0;
@@ -94,8 +95,9 @@ std::string summarize(const lifecycle::Machine& machine, Instant now) {
       details.push_back(service.name() + " " + describe_service(machine, service, now));
   }
   if (notable > most_named) details.push_back(fmt::format("{} more", notable - most_named));
+  if (awaits_tools) details.emplace_back("importing the tools");
 
-  const ServerState state = server_state(machine, now);
+  const ServerState state = server_state(machine, awaits_tools, now);
   if (state == ServerState::ready || state == ServerState::starting) {
     details.insert(details.begin(), fmt::format("{}/{} ready{}", ready, sidecars,
                                                 idle > 0 ? fmt::format(", {} idle", idle) : ""));

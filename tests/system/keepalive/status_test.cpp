@@ -57,6 +57,22 @@ TEST_F(LastReload, ARollbackCountsAsAFailure) {
   EXPECT_THAT(to_text(server.status().at("last_reload").at("message")), HasSubstr("status 42"));
 }
 
+using Starting = KeepAliveTest;
+
+TEST_F(Starting, LastsUntilTheToolsAreImported) {
+  write_file(
+      scratch("slow.py"),
+      fmt::format("import os, time\nwhile not os.path.exists('{}'): time.sleep(0.01)\n", scratch("go")));
+  const Server server("slow", fmt::format("tools = ['slow']\nenv.PYTHONPATH = '{}'\n", scratch()) + model());
+  Process start("systemctl start " + server.unit());
+  ASSERT_TRUE(server.reaches("model", "ready"));
+  EXPECT_TRUE(failed_with(server.sidecard("status"), "starting: 1/1 ready; importing the tools"));
+
+  write_file(scratch("go"), "");
+  EXPECT_TRUE(succeeded(start.wait()));
+  EXPECT_EQ(server.state(), "ready");
+}
+
 using StatusVm = KeepAliveTest;
 
 TEST_F(StatusVm, TheLastOutputSurvivesAStepOfTheClock) {
