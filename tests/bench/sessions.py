@@ -145,9 +145,12 @@ def beside_ipykernel() -> None:
 
 
 def descendants(pid: int) -> list[int]:
-    children = map(int, sh(f"pgrep -P {pid} || true").split())
-    living = [child for child in children if os.path.exists(f"/proc/{child}")]  # Without that command's own.
-    return [each for child in living for each in (child, *descendants(child))]
+    with subprocess.Popen(["ps", "-eo", "pid=,ppid="], stdout=subprocess.PIPE, text=True) as ps:
+        parents = dict(map(int, line.split()) for line in ps.communicate()[0].splitlines())
+    family = [pid]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member and child != ps.pid]
+    return family[1:]
 
 
 def real_session(kind: Kind) -> Kernel:
