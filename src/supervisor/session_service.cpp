@@ -71,6 +71,12 @@ void SessionService::forget(const std::string& id) {
   processes_.at(newest_).child->stop();
 }
 
+uint64_t SessionService::memory() const {
+  uint64_t sum = 0;
+  for (const auto& [number, process] : processes_) sum += process.child->meter().usage().memory;
+  return sum;
+}
+
 void SessionService::ended(uint64_t number, const host::Outcome& outcome) {
   if (number == newest_ && socket_) {
     log::warning(

@@ -29,6 +29,7 @@ class SessionService {
 
   // One that is on its way out may overlap with the next.
   [[nodiscard]] size_t running() const { return processes_.size(); }
+  [[nodiscard]] uint64_t memory() const;
 
  private:
   struct Process {

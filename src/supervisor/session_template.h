@@ -38,6 +38,7 @@ class KernelTemplate {
 
   [[nodiscard]] const lifecycle::DeploymentPtr& deployment() const { return deployment_; }
   [[nodiscard]] bool is_running() const { return state_ != State::down; }
+  [[nodiscard]] uint64_t memory() const { return child_ ? child_->meter().usage().memory : 0; }
   // The tools as JSON text, once it has been ready. Their code has had a hand in it, so root does not parse
   // it.
   [[nodiscard]] const std::string& catalog() const { return catalog_; }

@@ -48,6 +48,12 @@ void KernelTemplates::stop_unused() {
   std::erase_if(all_, [](const auto& each) { return each.use_count() == 1 && !each->is_running(); });
 }
 
+uint64_t KernelTemplates::memory() const {
+  uint64_t sum = 0;
+  for (const auto& each : all_) sum += each->memory();
+  return sum;
+}
+
 size_t KernelTemplates::running() const {
   return std::ranges::count_if(all_, &KernelTemplate::is_running);
 }

@@ -29,6 +29,7 @@ class KernelTemplates {
   // Call it after letting go of one.
   void stop_unused();
   [[nodiscard]] size_t running() const;
+  [[nodiscard]] uint64_t memory() const;
 
  private:
   std::shared_ptr<KernelTemplate> create(const lifecycle::DeploymentPtr& deployment);

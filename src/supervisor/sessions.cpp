@@ -114,6 +114,10 @@ class SessionMethods final : public Sessions {
   [[nodiscard]] size_t count() const override { return host_ ? host_->table().all().size() : 0; }
   [[nodiscard]] bool has_children() const override { return host_ && host_->has_children(); }
 
+  [[nodiscard]] uint64_t shared_memory() const override {
+    return host_ ? host_->templates().memory() + host_->service().memory() : 0;
+  }
+
   [[nodiscard]] std::vector<status::Session> describe() const override {
     std::vector<status::Session> list;
     if (!host_) return list;

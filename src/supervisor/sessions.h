@@ -49,6 +49,8 @@ class Sessions {
   [[nodiscard]] virtual bool has_children() const = 0;
   // The running commands and kernels. Runs in a forked copy of the supervisor, so it may measure.
   [[nodiscard]] virtual std::vector<status::Session> describe() const = 0;
+  // Of the templates and the session service. It runs there too.
+  [[nodiscard]] virtual uint64_t shared_memory() const = 0;
 };
 
 }  // namespace sidecard::supervisor

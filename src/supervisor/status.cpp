@@ -132,7 +132,7 @@ status::Server StatusSource::describe_server() const {
     }
   }
 
-  uint64_t sum = 0;
+  uint64_t sum = parts_.sessions.shared_memory();
   for (const status::Session& session : server.sessions) sum += session.memory_bytes;
   for (const status::Sidecar* sidecar : server.services()) sum += sidecar->memory_bytes;
   const host::Meter slice = parts_.backend.server_meter();

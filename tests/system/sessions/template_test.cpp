@@ -58,6 +58,13 @@ TEST_F(Templates, LibrariesAreImportedOnceAndTheToolsInEachKernel) {
               HasSubstr("PermissionError"));
 }
 
+TEST_F(Templates, ItsMemoryIsInTheServersTotal) {
+  write_file(scratch("ballast.py"), "held = b'x' * (64 << 20)\n");
+  const Server lab("lab", with_path("preload = ['ballast']"));
+  lab.start();
+  EXPECT_GT(lab.status().at("memory_bytes"), 64 << 20);
+}
+
 TEST_F(Templates, ThereIsNoneWithoutToolsOrPreload) {
   start();
   EXPECT_EQ(eval("6 * 7")["stdout"], "42\n");
