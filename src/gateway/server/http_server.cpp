@@ -36,6 +36,9 @@ bool has_ambiguous_length(MHD_Connection* connection) {
 
 struct HttpServer::Callbacks {
   struct Socket {
+    Socket(HttpServer& server, int number, std::string peer)
+        : connection(server.connections_, number, std::move(peer)), credentials(server.credentials_) {}
+
     Connections::Connection connection;
     Credentials credentials;
   };
@@ -48,7 +51,7 @@ struct HttpServer::Callbacks {
     const int socket = MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     std::string peer =
         peer_name(*MHD_get_connection_info(library, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
-    *context = new Socket{{server.connections_, socket, std::move(peer)}, server.credentials_};
+    *context = std::make_unique<Socket>(server, socket, std::move(peer)).release();
     if (!server.credentials_) return;
     void* session = MHD_get_connection_info(library, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     gnutls_credentials_set(static_cast<gnutls_session_t>(session), GNUTLS_CRD_CERTIFICATE,

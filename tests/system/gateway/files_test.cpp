@@ -36,6 +36,18 @@ TEST_F(Files, GoBothWaysAndBelongToTheSession) {
   EXPECT_EQ(call(alice, at("empty"), "-X DELETE").status, 405);
 }
 
+// It has libmicrohttpd 1.0 in place of 0.9.
+using FilesDebian13 = Files;
+
+TEST_F(FilesDebian13, PassAndAreRefused) {
+  open();
+  sh("head -c 3M /dev/urandom >" + scratch("data"));
+  EXPECT_EQ(call(alice, at("data"), "-T - <" + scratch("data")).status, 201);
+  EXPECT_TRUE(succeeded(run(curl(alice, at("data"), "") + " | cmp - " + scratch("data"))));
+  EXPECT_EQ(call(bob, at("data"), "-T " + scratch("data")).status, 404);
+  EXPECT_EQ(scene("deaf_while_sending"), "401");
+}
+
 TEST_F(Files, AreNeverShownAsAPage) {
   open(R"(open('a"\r\nX-Evil: 1.html', 'w').write('<script>'))");
   const Answer answer = call(alice, at("a%22%0D%0AX-Evil:%201.html"));
