@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 scene, port, trusted, alice, bob = sys.argv[1:]
 address = ("127.0.0.1", int(port))
@@ -30,10 +31,7 @@ def is_closed(sock):
         return not isinstance(error, TimeoutError)
 
 
-def slow():
-    kept = connect()
-    status(kept, alice)
-    silent = socket.create_connection(address, timeout=50)
+def drip():
     dripping = connect()
     dripping.connect()
     dripping.sock.sendall(b"GET /health HTTP/1.1\r\nX-Slow: ")
@@ -43,6 +41,14 @@ def slow():
             select.select([], [], [], 0.5)
     except OSError:
         print("dripping closed")
+
+
+def slow():
+    kept = connect()
+    status(kept, alice)
+    silent = socket.create_connection(address, timeout=50)
+    with ThreadPoolExecutor() as apart:  # OpenSSL's error would stick to this thread's next call.
+        apart.submit(drip).result()
     print("silent closed" if is_closed(silent) else "silent open")
     print("kept", status(kept, alice))
 
