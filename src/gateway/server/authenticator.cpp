@@ -64,7 +64,8 @@ void Authenticator::admit(const ExchangePtr& exchange, const std::string& purpos
     return check_with_provider(exchange, *token, metadata_url, admitted);
   const Holder* holder = find_holder(*token);
   if (holder == nullptr)
-    return exchange->respond(failed_login(exchange->peer(), metadata_url, "the token is unknown or revoked"));
+    return exchange->respond(
+        failed_login(Refusal::bad_token, exchange->peer(), metadata_url, "the token is unknown or revoked"));
   if (!holder->purposes.contains(purpose))
     return exchange->respond(
         challenge(Refusal::forbidden, metadata_url, "this needs a token made with --for " + purpose));
@@ -81,9 +82,9 @@ void Authenticator::check_with_provider(const ExchangePtr& exchange, std::string
   provider_->check(std::string(token), [=, this](const Result<std::string>& owner) {
     if (owner) return admitted(*owner);
     const Error& error = owner.error();
-    exchange->respond(error.transient        ? refusal(Refusal::unavailable, error.message)
-                      : error.code == EACCES ? challenge(Refusal::forbidden, metadata_url, error.message)
-                                             : failed_login(exchange->peer(), metadata_url, error.message));
+    if (error.transient) return exchange->respond(refusal(Refusal::unavailable, error.message));
+    const Refusal reason = error.code == EACCES ? Refusal::forbidden : Refusal::bad_token;
+    exchange->respond(failed_login(reason, exchange->peer(), metadata_url, error.message));
   });
 }
 
@@ -93,7 +94,7 @@ bool Authenticator::has_failed_often(const std::string& peer) const {
                                   : !found->second.has_room(monotonic_now());
 }
 
-Reply Authenticator::failed_login(const std::string& peer, const std::string& metadata_url,
+Reply Authenticator::failed_login(Refusal reason, const std::string& peer, const std::string& metadata_url,
                                   std::string_view message) {
   const Instant now = monotonic_now();
   if (failures_.size() >= most_failing_peers)
@@ -101,7 +102,7 @@ Reply Authenticator::failed_login(const std::string& peer, const std::string& me
   if (has_failed_often(peer)) return too_many_failures();
   failures_.try_emplace(peer, failures_at_once, between_failures).first->second.take(now);
   if (warnings_.take(now)) log::warning(fmt::format("refused a caller at {}: {}", peer, message));
-  return challenge(Refusal::bad_token, metadata_url, message);
+  return challenge(reason, metadata_url, message);
 }
 
 }  // namespace sidecard::gateway

@@ -34,7 +34,8 @@ class Authenticator {
   const Holder* find_holder(std::string_view token);
   void check_with_provider(const ExchangePtr& exchange, std::string_view token,
                            const std::string& metadata_url, const Admitted& admitted);
-  Reply failed_login(const std::string& peer, const std::string& metadata_url, std::string_view message);
+  Reply failed_login(Refusal reason, const std::string& peer, const std::string& metadata_url,
+                     std::string_view message);
   [[nodiscard]] bool has_failed_often(const std::string& peer) const;
 
   std::string token_file_;

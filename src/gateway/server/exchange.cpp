@@ -61,7 +61,7 @@ void Exchange::read_body(BodyReader reader) {
 
 void Exchange::respond(Reply reply) {
   if (is_over() || reply_) return;
-  if (reply.refusal) counters_.count(*reply.refusal);
+  if (reply.refusal) count(*reply.refusal);
   if (stream_ == Stream::none) abandoned_ = nullptr;
   if (stage_ != Stage::answer) connection_.allow(patience_.leftover);
   reply_ = std::move(reply);

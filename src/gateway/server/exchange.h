@@ -34,6 +34,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   [[nodiscard]] bool is_over() const { return library_ == nullptr; }
 
   void count_as(Route route) { route_ = route; }
+  void count(Refusal reason) { counters_.count(reason); }
   // Returns false if it has answered with a refusal instead.
   bool claim_connection(const std::string& owner);
   // Until the answer has been sent, or the client has gone.

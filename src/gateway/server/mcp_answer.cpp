@@ -12,8 +12,8 @@ constexpr Duration longest_silence = 15s;
 // A client that does not read misses notifications, which only tell of progress.
 constexpr size_t most_unsent = 65536;
 
-std::string event_of(const Json& message) {
-  return "event: message\ndata: " + to_text(message) + "\n\n";
+std::string event_of(const std::string& message) {
+  return "event: message\ndata: " + message + "\n\n";
 }
 
 }  // namespace
@@ -43,21 +43,37 @@ void McpAnswer::keep_alive() {
 
 void McpAnswer::notify(const Json& notification) {
   const ExchangePtr exchange = exchange_.lock();
-  if (exchange && may_stream_ && exchange->unsent() <= most_unsent) stream(*exchange, event_of(notification));
+  if (exchange && may_stream_ && exchange->unsent() <= most_unsent)
+    stream(*exchange, event_of(to_text(notification)));
+}
+
+// Calls are admitted before the size of their answers is known, so the owner's share is checked again here.
+std::string McpAnswer::text_within_share(Exchange& exchange, const Json& response) {
+  constexpr size_t always_sent = 16384;
+  constexpr int server_error_code = -32000;
+  std::string text = to_text(response);
+  if (const auto refused = memory_.refuse(owner_, text.size()); refused && text.size() > always_sent) {
+    exchange.count(*refused->refusal);
+    text = rpc_error(200, member_of(response, "id"), server_error_code,
+                     "the call has run, but its answer is dropped: too many others are still unread")
+               .body;
+  }
+  exchange.hold(memory_.take(owner_, text.size()));
+  return text;
 }
 
 void McpAnswer::finish(const std::optional<Json>& response, bool was_request) {
   const ExchangePtr exchange = exchange_.lock();
   if (!exchange) return;
+  std::string text = response ? text_within_share(*exchange, *response) : "";
   // A request that was cancelled gets an empty stream, since 202 is only for notifications.
   if (is_streaming_ || (!response && was_request && may_stream_)) {
-    stream(*exchange, response ? event_of(*response) : "");
-    exchange->hold(memory_.take(owner_, exchange->unsent()));
+    stream(*exchange, response ? event_of(text) : "");
     exchange->end_stream();
   } else {
-    Reply reply = response ? json_reply(status_for(*response, stateless_), *response) : Reply{202};
+    Reply reply{.status = response ? status_for(*response, stateless_) : 202, .body = std::move(text)};
+    if (response) reply.headers.emplace_back("Content-Type", "application/json");
     if (session_id_) reply.headers.emplace_back("Mcp-Session-Id", *session_id_);
-    exchange->hold(memory_.take(owner_, reply.body.size()));
     exchange->respond(std::move(reply));
   }
   silence_.cancel();

@@ -23,6 +23,7 @@ class McpAnswer {
  private:
   void stream(Exchange& exchange, const std::string& text);
   void keep_alive();
+  std::string text_within_share(Exchange& exchange, const Json& response);
 
   std::weak_ptr<Exchange> exchange_;
   std::string owner_;

@@ -45,6 +45,12 @@ TEST_F(Bounds, AnOwnerHasAShareOfTheMemory) {
   EXPECT_TRUE(eventually([this] { return initialize(alice).status == 200; }));
 }
 
+TEST_F(Bounds, AnswersThatAreNotReadCountTowardThatShare) {
+  start();
+  EXPECT_EQ(scene("unread_answers"), "held True\nbob True");
+  EXPECT_GT(refusals("owner_limit"), 0);
+}
+
 TEST_F(Bounds, AnOwnerWhoNeverSaysGoodbyeLosesOnlyTheirOldestMcpSession) {
   start();
   const auto ping = [this](const std::string& token, const Answer& opened) {

@@ -1,6 +1,7 @@
 """Clients that curl cannot play, such as slow ones and crowds. Each scene prints what it saw."""
 
 import http.client
+import json
 import select
 import socket
 import ssl
@@ -83,6 +84,31 @@ def hoarding():
     other = connect()
     other.request("POST", "/mcp", body=b" " * size, headers={**headers, "Authorization": f"Bearer {bob}"})
     print("bob", other.getresponse().status)
+
+
+def ask(token, method, name, params):
+    """Sends a stateless request, and leaves its answer unread."""
+    meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+    params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    headers.update({"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": method, "Mcp-Name": name})
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    connection = connect()
+    connection.request("POST", "/mcp", body=body, headers=headers)
+    return connection
+
+
+def unread_answers():
+    def execute(token, code):
+        tool = "execute_lab_code"
+        connection = ask(token, "tools/call", tool, {"name": tool, "arguments": {"code": code}})
+        return json.loads(json.load(connection.getresponse())["result"]["content"][0]["text"])
+
+    uri = execute(alice, "open('large', 'wb').write(b'\\xff' * 7_000_000)")["artifacts"][0]["uri"]
+    connections = [ask(alice, "resources/read", uri, {"uri": uri}) for _ in range(12)]
+    unread = [connection.getresponse() for connection in connections]
+    print("held", sum(response.length for response in unread) <= 64 << 20)
+    print("bob", execute(bob, "pass")["success"])
 
 
 def deaf_while_sending():

@@ -146,6 +146,8 @@ TEST_F(ProviderLogins, EveryRouteChecksTheWholeToken) {
   expect_everywhere(routes, jwt({{"exp", nullptr}}), 401, "no end");
   expect_everywhere(routes, jwt({{"nbf", time(nullptr) + 500}}), 401, "before its time");
   expect_everywhere(routes, jwt({{"roles", "cook"}}), 403, "a missing role");
+  EXPECT_THAT(sh(curl(jwt({{"roles", "cook"}}), "/mcp?[1-100]", "-4 --interface 127.0.0.2")),
+              HasSubstr("failed_logins"));
   expect_everywhere(routes, of_bob, 404, "another subject");
   expect_everywhere(routes, alice, 404, "a namesake with one of our tokens");
   expect_intact(routes, jwt({{"aud", {"other", "lab"}}}, "ec1 ES256"));
