@@ -84,7 +84,7 @@ Result<FileAddress> read_file_address(std::string_view path) {
   if (parts[1].size() > longest_id || !config::is_valid_name(parts[1]))
     return fail("that is not a session's id");
   if (parts.size() == 3 || path.ends_with('/')) return fail("the path must name a file, not a folder");
-  if (path.find("%00") != path.npos) return fail("a path cannot hold a NUL");
+  if (path.find("%00") != path.npos || path.find('\0') != path.npos) return fail("a path cannot hold a NUL");
   std::vector<std::string> names;
   for (size_t index = 3; index < parts.size(); ++index) {
     // Some clients encode the separators too.
