@@ -27,6 +27,7 @@ struct Peer {
   uid_t uid = 0;
   std::vector<gid_t> groups;
   bool renounced = false;
+  bool is_invited = false;  // We have made this connection for a child, and no group vouches for it.
   uint64_t connection = 0;
 
   [[nodiscard]] bool has_owners_uid() const { return uid == 0 || uid == geteuid(); }
@@ -115,7 +116,8 @@ class VarlinkServer final : public Server {
   Result<Fd> connect_as_member(uid_t uid) override {
     host::SocketPair ends = TRY(host::make_socket_pair(SOCK_STREAM));
     set_nonblocking(ends.ours.get());
-    admit(std::move(ends.ours), std::make_shared<Peer>(Peer{.uid = uid, .renounced = true}));
+    admit(std::move(ends.ours),
+          std::make_shared<Peer>(Peer{.uid = uid, .renounced = true, .is_invited = true}));
     return std::move(ends.theirs);
   }
 
@@ -132,7 +134,8 @@ class VarlinkServer final : public Server {
 
   [[nodiscard]] bool allows(const Peer& peer, Access access) const {
     if (access == Access::owner) return peer.is_owner();
-    return peer.has_owners_uid() || (access_group_ && std::ranges::count(peer.groups, *access_group_) > 0);
+    return peer.is_invited || peer.has_owners_uid() ||
+           (access_group_ && std::ranges::count(peer.groups, *access_group_) > 0);
   }
 
   void accept_one() {
