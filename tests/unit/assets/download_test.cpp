@@ -65,7 +65,7 @@ TEST_F(Downloading, TimesOutOnAStallAndGoesOn) {
   patience_.stall_timeout = 500ms;
   const Origin origin([&](Asked request) {
     Origin::Answer answer = Origin::serve(request, content_);
-    if (request.number == 2) answer.cut_after = 1000, answer.hangs = true;
+    if (request.range->first == mib) answer.cut_after = 1000, answer.hangs = true;
     return answer;
   });
   EXPECT_TRUE(arrives(origin.url(), content_));
