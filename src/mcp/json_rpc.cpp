@@ -10,6 +10,7 @@ struct JsonRpc::Exchange {
   bool is_batch = false;
   size_t unanswered = 1;
   Json responses = Json::array();
+  size_t bytes = 0;  // Of a batch's responses.
 };
 
 void JsonRpc::receive(const Json& message, Sink sink) {
@@ -69,7 +70,15 @@ void JsonRpc::refuse(const Ticket& ticket, Code code, const std::string& message
 }
 
 void JsonRpc::answer(const Ticket& ticket, Json response) {
-  ticket.exchange->responses.push_back(std::move(response));
+  constexpr size_t largest_batch_answer = size_t{16} << 20;
+  Exchange& exchange = *ticket.exchange;
+  if (exchange.is_batch && exchange.bytes >= largest_batch_answer && response.erase("result") > 0) {
+    response["error"] = {{"code", static_cast<int>(Code::server_error)},
+                         {"message", "the call has run, but the batch's answer is full; send fewer at once"}};
+  } else if (exchange.is_batch) {
+    exchange.bytes += to_text(response).size();
+  }
+  exchange.responses.push_back(std::move(response));
   drop(ticket);
 }
 

@@ -26,6 +26,7 @@ class JsonRpc {
     invalid_request = -32600,
     method_not_found = -32601,
     invalid_params = -32602,
+    server_error = -32000,
     resource_not_found = -32002,
     unsupported_version = -32022,
   };

@@ -178,5 +178,19 @@ TEST_F(McpProtocol, ABatchIsAnsweredAsOneWhenItsLastCallEnds) {
   EXPECT_EQ(ids, Json::parse("[3, null, 1]"));
 }
 
+TEST_F(McpProtocol, ABatchCannotMultiplyALargeResult) {
+  agree_on("2025-03-26");
+  sessions_->server.execution_mode = session::ExecutionMode::async_only;
+  const Json job = {{"job_id", call("execute_lab_code", {{"code", ""}})["job_id"]}};
+  finish({.out = std::string(size_t{3} << 20, 'x')});
+
+  Json batch;
+  for (int id = 0; id < 5; ++id)
+    batch.push_back(request(id, "tools/call", {{"name", "lab_check_job"}, {"arguments", job}}));
+  Json codes;
+  for (const Json& response : tell(batch)) codes.push_back(member_of(member_of(response, "error"), "code"));
+  EXPECT_EQ(codes, Json::parse("[null, null, null, -32000, -32000]"));
+}
+
 }  // namespace
 }  // namespace sidecard::mcp
