@@ -180,6 +180,7 @@ std::shared_ptr<Pending> Conversation::await(const Origin& origin, const Json& p
     requests_.erase(request);
     answer(std::move(result));
   };
+  request->pending->has_client = [ticket = origin.ticket] { return JsonRpc::has_client(ticket); };
   const Json& token = member_of(member_of(params, "_meta"), "progressToken");
   if (token.is_string() || token.is_number_integer()) {
     request->progress = Timer([request, token, began = monotonic_now()] {

@@ -90,6 +90,10 @@ void JsonRpc::drop(const Ticket& ticket) {
       std::move(exchange.is_batch ? exchange.responses : exchange.responses.front())));
 }
 
+bool JsonRpc::has_client(const Ticket& ticket) {
+  return ticket.exchange->sink.has_client();
+}
+
 void JsonRpc::notify(const Ticket& ticket, const std::string& method, const Json& params) {
   ticket.exchange->sink.notify({{"jsonrpc", "2.0"}, {"method", method}, {"params", params}});
 }

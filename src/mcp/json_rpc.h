@@ -14,6 +14,7 @@ struct Sink {
   std::function<void(const Json&)> notify;
   // The last call. Nothing: there was no request, or it was cancelled.
   std::function<void(std::optional<Json>)> finish;
+  std::function<bool()> has_client = [] { return true; };
 };
 
 // The server's side of JSON-RPC 2.0, as MCP narrows it: an id is a string or an integer.
@@ -59,6 +60,7 @@ class JsonRpc {
   static void respond(const Ticket& ticket, Json result);
   void refuse(const Ticket& ticket, Code code, const std::string& message, const Json& data = {}) const;
   static void drop(const Ticket& ticket);
+  static bool has_client(const Ticket& ticket);
   static void notify(const Ticket& ticket, const std::string& method, const Json& params);
 
  private:

@@ -26,8 +26,9 @@ Value argument_or(const Json& arguments, const char* name, Value otherwise) {
 bool answer(const std::weak_ptr<Pending>& waiting, Result<Json> result) {
   const std::shared_ptr<Pending> pending = waiting.lock();
   if (!pending || !pending->answer) return false;
+  const bool has_client = pending->has_client();
   std::exchange(pending->answer, nullptr)(std::move(result));
-  return true;
+  return has_client;
 }
 
 Json job_handle(const Job& job, const session::ServerInfo& server, bool is_promoted) {

@@ -15,6 +15,7 @@ namespace sidecard::mcp {
 // A request that may take a while. Whoever holds it can cancel it; destroying it only stops the answer.
 struct Pending {
   std::function<void(Result<Json>)> answer;  // Once. It may destroy this.
+  std::function<bool()> has_client;          // An answer would reach someone.
   std::shared_ptr<Job> job;                  // What a cancellation interrupts.
   Timer promotion;
 };

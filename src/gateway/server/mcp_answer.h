@@ -16,6 +16,7 @@ class McpAnswer {
   McpAnswer(const ExchangePtr& exchange, std::string owner, Quota& memory, bool stateless);
 
   void add_session_id(std::string id) { session_id_ = std::move(id); }
+  [[nodiscard]] bool has_client() const { return !exchange_.expired(); }
   void notify(const Json& notification);
   // Nothing stands for a message that has no response.
   void finish(const std::optional<Json>& response, bool was_request);

@@ -109,8 +109,8 @@ void McpRoute::dispatch(const ExchangePtr& exchange, const std::shared_ptr<Post>
     post->client->last_used = monotonic_now();
     defer([client = std::exchange(post->client, nullptr)] {});  // It must outlive its own callback.
   };
-  post->client->conversation->post(*message,
-                                   {[post](const Json& note) { post->answer->notify(note); }, finish});
+  post->client->conversation->post(*message, {[post](const Json& note) { post->answer->notify(note); },
+                                              finish, [post] { return post->answer->has_client(); }});
 }
 
 std::optional<Reply> McpRoute::choose_client(const Exchange& exchange, const Json& message, Post& post) {

@@ -192,5 +192,15 @@ TEST_F(McpProtocol, ABatchCannotMultiplyALargeResult) {
   EXPECT_EQ(codes, Json::parse("[null, null, null, -32000, -32000]"));
 }
 
+TEST_F(McpProtocol, AResultThatReachedNobodyOutlastsTheNextCall) {
+  conversation_.post(request(1, "tools/call", call_),
+                     {.finish = [](const auto&) {}, .has_client = [] { return false; }});
+  finish({.out = "missed\n"});
+  const Json job_id = call("lab_list_sessions", {})["sessions"][0]["job_id"];
+
+  tell(request(2, "tools/call", call_));
+  EXPECT_EQ(call("lab_check_job", {{"job_id", job_id}})["stdout"], "missed\n");
+}
+
 }  // namespace
 }  // namespace sidecard::mcp
