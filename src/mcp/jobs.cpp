@@ -47,6 +47,7 @@ void Job::finish(session::Execution execution) {
 }
 
 void Job::cancel() {
+  is_cancelled_ = true;
   if (submission_) return submission_->cancel();
   if (!result_) fail(session::cancelled_before_start);
 }

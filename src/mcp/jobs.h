@@ -31,6 +31,7 @@ class Job {
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] const std::string& session_id() const { return session_id_; }
   [[nodiscard]] bool is_started() const { return submission_ || result_; }
+  [[nodiscard]] bool goes_on() const { return submission_ && !is_cancelled_; }
   [[nodiscard]] const std::optional<session::Execution>& result() const { return result_; }
   [[nodiscard]] const char* status() const;
   [[nodiscard]] Duration elapsed() const { return (result_ ? ended_ : monotonic_now()) - began_; }
@@ -48,6 +49,7 @@ class Job {
   Instant began_ = monotonic_now();
   Instant ended_;
   size_t bytes_ = 0;
+  bool is_cancelled_ = false;
   std::unique_ptr<session::Submission> submission_;
   std::optional<session::Execution> result_;
   std::vector<std::function<void()>> waiting_;

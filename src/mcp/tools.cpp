@@ -274,7 +274,11 @@ Result<Json> Tools::search_functions(const Json& arguments) const {
 }
 
 void Tools::close_own_session() {
-  if (own_session_)
+  // SDKs say goodbye whenever they disconnect, and their agent may come back for its job.
+  const auto goes_on_there = [this](const auto& job) {
+    return job->goes_on() && job->session_id() == own_session_;
+  };
+  if (own_session_ && std::ranges::none_of(account_->jobs.all(), goes_on_there))
     std::ignore = account_->sessions->end(*own_session_, session::OwnSessions::Folder::remove);
 }
 

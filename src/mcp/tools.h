@@ -30,7 +30,7 @@ class Tools {
   void call(ToolKind kind, const session::ServerInfo& server, const Json& arguments,
             const std::shared_ptr<Pending>& pending);
   void read_file(const FileAddress& file, const std::shared_ptr<Pending>& pending);
-  // Closes the session that was opened for calls that named none.
+  // Closes the session that was opened for calls that named none, unless a job goes on in it.
   void close_own_session();
 
   [[nodiscard]] Account& account() const { return *account_; }

@@ -202,5 +202,19 @@ TEST_F(McpProtocol, AResultThatReachedNobodyOutlastsTheNextCall) {
   EXPECT_EQ(call("lab_check_job", {{"job_id", job_id}})["stdout"], "missed\n");
 }
 
+TEST_F(McpProtocol, AGoodbyeEndsItsSessionUnlessABackgroundJobRunsThere) {
+  sessions_->of_command.reset();
+  const auto ends_after_a_call = [this] {
+    Conversation conversation(account_, "");
+    conversation.post(request(1, "tools/call", call_), {.finish = [](const auto&) {}});
+    conversation.end();
+    finish({});
+    return std::exchange(sessions_->ends, 0);
+  };
+  EXPECT_EQ(ends_after_a_call(), 1);
+  sessions_->server.execution_mode = session::ExecutionMode::async_only;
+  EXPECT_EQ(ends_after_a_call(), 0);
+}
+
 }  // namespace
 }  // namespace sidecard::mcp

@@ -21,9 +21,12 @@ class FakeSessions final : public session::OwnSessions {
   Result<std::vector<session::SessionInfo>> list() override {
     return std::vector<session::SessionInfo>{{.id = "own", .status = "idle"}};
   }
-  Result<std::optional<std::string>> default_id() override { return "own"; }
+  Result<std::optional<std::string>> default_id() override { return of_command; }
   [[nodiscard]] std::string new_id() const override { return "new"; }
-  Result<> end(const std::string& /*id*/, Folder /*folder*/) override { return {}; }
+  Result<> end(const std::string& /*id*/, Folder /*folder*/) override {
+    ++ends;
+    return {};
+  }
 
   Result<std::unique_ptr<session::Submission>> submit(const std::string& /*id*/, Entry /*entry*/,
                                                       session::Request request,
@@ -42,6 +45,8 @@ class FakeSessions final : public session::OwnSessions {
   session::ServerInfo server{.name = "lab", .tools = {"lab_tools"}};
   std::vector<session::Tool> tools{{"add(a, b)", "Adds."}};
   std::deque<std::shared_ptr<Submitted>> waiting;
+  std::optional<std::string> of_command = "own";
+  size_t ends = 0;
 
  private:
   class Handle final : public session::Submission {
