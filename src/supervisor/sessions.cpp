@@ -303,12 +303,21 @@ class SessionMethods final : public Sessions {
     if (sockets->size() != 1 || sd_is_socket(sockets->front().get(), AF_UNIX, SOCK_STREAM, 0) <= 0)
       return fail("Attach needs one end of a socket pair");
     const auto name = parameters.required<std::string>("name");
-    if (parameters.required<bool>("existing")) {
-      TRY(check_session_name(name));
-      const std::string id = TRY(owner_of(*call, parameters)).id_of(name);
-      const Session* session = host_->table().find(id);
-      const bool is_going = session != nullptr && session->ending && session->ending->removes_folder;
-      if (is_going || !host_->folders().find(id)) return fail("there is no such session");
+    TRY(check_session_name(name));
+    const SessionOwner owner = TRY(owner_of(*call, parameters));
+    const Session* former = host_->table().find(owner.id_of(name));
+    const bool is_ending = former != nullptr && former->ending;
+    if (parameters.required<bool>("existing") &&
+        ((is_ending && former->ending->removes_folder) || !host_->folders().find(owner.id_of(name))))
+      return fail("there is no such session");
+    // The gateway serves nobody until it has its reply, so the request waits for the old kernel in its
+    // socket.
+    if (is_ending && owner.uid == gateway_uid) {
+      host_->table().open(owner, name, [this, sockets](const Result<Session*>& session) {
+        if (session) std::ignore = host_->service().hand_over(**session, sockets->front(), deployment());
+      });
+      call->reply({{"is_new_kernel", true}});
+      return {};
     }
     return with_session(call, parameters, name, [this, call, sockets](const Session& session) -> Result<> {
       const bool is_new_kernel = !host_->service().holds(session.id);

@@ -105,5 +105,19 @@ TEST_F(Transport, HangingUpCancelsOnlyInTheStatelessRevision) {
             "by itself");
 }
 
+TEST_F(Transport, ACallAfterACloseGetsANewKernelOnceTheOldHasGone) {
+  const std::string mcp_session = new_mcp_session();
+  const auto tool = [&](const Json& params) { return mcp_session + posting(request("tools/call", params)); };
+  const auto fields = [&](const Json& params) {
+    return call(alice, "/mcp", tool(params)).json().at("result").at("structuredContent");
+  };
+  const Json first = fields(execution("import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); x = 1"));
+  fields({{"name", "lab_close_session"}, {"arguments", {{"session_id", first.at("session_id")}}}});
+
+  const Json next = fields(execution("print('x' in dir())"));
+  EXPECT_EQ(next.at("stdout"), "False\n");
+  EXPECT_THAT(next.at("stderr").get<std::string>(), HasSubstr("new kernel"));
+}
+
 }  // namespace
 }  // namespace sidecard::test
