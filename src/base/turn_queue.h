@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <deque>
-#include <set>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace sidecard {
 
-// Gives turns to a limited number at once, in the order in which they asked.
+// Gives turns to a limited number at once: to the owner who holds fewest, and else in the order of asking.
 class TurnQueue {
  public:
   using Id = uint64_t;
@@ -15,7 +16,7 @@ class TurnQueue {
   // 0 is no limit. Turns that are held already stay.
   void set_limit(uint64_t limit) { limit_ = limit; }
   // It must neither hold a turn nor wait for one.
-  void request(Id id) { waiting_.push_back(id); }
+  void request(Id id, std::string owner = "") { waiting_.emplace_back(id, std::move(owner)); }
   // Whether it holds a turn, waits for one, or neither.
   void release(Id id);
   // Call it after each change. Returns those whose turn begins now.
@@ -23,8 +24,9 @@ class TurnQueue {
 
  private:
   uint64_t limit_ = 0;
-  std::set<Id> holding_;
-  std::deque<Id> waiting_;
+  std::map<Id, std::string> holding_;
+  std::map<std::string, size_t> held_by_;
+  std::deque<std::pair<Id, std::string>> waiting_;
 };
 
 }  // namespace sidecard

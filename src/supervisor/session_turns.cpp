@@ -48,7 +48,7 @@ bool SessionTurns::request(SessionProcess& kernel, int64_t number, const std::st
     kernel.kill(notice);
   });
   kernel.set_wants_turn(true);
-  queue_.request(kernel.number());
+  queue_.request(kernel.number(), kernel.session().owner.prefix);
   grant(&kernel);
   return turn.granted.has_value();
 }
