@@ -7,6 +7,8 @@ namespace sidecard::config {
 inline constexpr std::string_view name_rule =
     R"(use letters, digits, "_", "." and "-", and start with a letter or digit)";
 
+inline constexpr size_t longest_session_name = 64;
+
 // Of a server or a sidecar.
 bool is_valid_name(std::string_view name);
 

@@ -246,7 +246,8 @@ Result<Json> Tools::start_batch(const session::ServerInfo& server, const Json& a
   for (const Json& input : inputs)
     options.push_back(to_text({{"inputs", input}, {"result_variable", result_variable}}));
   session::Request request{.code = arguments.at("code"),
-                           .timeout_s = argument_or(arguments, "timeout", 3600.0)};
+                           .timeout_s = std::min(argument_or(arguments, "timeout", 3600.0),
+                                                 to_seconds(server.policy.max_timeout))};
   const Batch& batch = *TRY(account_->batches.start(std::move(request), std::move(options)));
   Json fields = batch_fields(batch, base_url_);
   fields["poll_tool"] = tool_name(ToolKind::check_batch, server);

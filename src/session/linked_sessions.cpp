@@ -68,7 +68,8 @@ std::string LinkedSessions::new_id() const {
 }
 
 Result<Json> LinkedSessions::address_of(const std::string& id) const {
-  if (!id.starts_with(prefix_) || !config::is_valid_name(id.substr(prefix_.size())))
+  if (!id.starts_with(prefix_) || id.size() - prefix_.size() > config::longest_session_name ||
+      !config::is_valid_name(id.substr(prefix_.size())))
     return fail("there is no such session");
   return Json{{"owner", owner_}, {"name", id.substr(prefix_.size())}};
 }

@@ -13,8 +13,8 @@
 namespace sidecard::supervisor {
 
 Result<> check_session_name(const std::string& name) {
-  constexpr size_t longest = 64;
-  if (name.size() > longest) return fail("a session's name has at most {} characters", longest);
+  if (name.size() > config::longest_session_name)
+    return fail("a session's name has at most {} characters", config::longest_session_name);
   if (!config::is_valid_name(name))
     return fail("\"{}\" is not a name for a session; {}", name, config::name_rule);
   return {};
