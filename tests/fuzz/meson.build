@@ -2,7 +2,7 @@
 fuzz_targets = {
   'config': ['base', 'config'],
   'gateway': layer_names + ['gateway_server'],
-  'http': ['base', 'config', 'http'],
+  'http': ['base', 'config', 'host', 'http'],
   'import': ['base', 'config'],
   'kernel': ['base', 'config', 'host', 'terminal', 'control', 'session', 'mcp'],
   'mcp': ['base', 'config', 'host', 'terminal', 'control', 'session', 'mcp'],
