@@ -68,7 +68,7 @@ TEST_F(Newcomer, SeesWhoOpenedASession) {
   Process session("sidecard exec retro -- sh -c 'echo open; sleep 600'");
   ASSERT_TRUE(session.prints("open"));
 
-  EXPECT_THAT(sh("sidecard status retro"), ContainsRegex("CALLER.*\n +[0-9a-f]+ +[0-9]+ +root "));
+  EXPECT_THAT(sh("sidecard status retro"), ContainsRegex("CALLER.*\n +0-[0-9a-f]+ +[0-9]+ +root "));
 }
 
 TEST_F(Newcomer, GetsTablesThatFitTheTerminal) {
