@@ -119,9 +119,11 @@ void Scope::job_removed(const RemovedJob& job) {
     if (job.result == "frozen") thaw_or_kill();
     job.result == "frozen" || job.result == "canceled" ? repeat_.fire_in(50ms) : collect();
   } else if (phase_ == Phase::starting && !try_to_enter()) {
+    // The sessions' slice is started with its first scope, and so fails in that one's place.
+    const bool may_be_frozen = job.result == "frozen" || job.result == "dependency";
     entered(fail(
         "systemd did not move the process into {} (the job's result: {}); {}", options_.unit, job.result,
-        job.result == "frozen" ? "use `systemctl thaw` on the slice above it" : "sidecard needs cgroup v2"));
+        may_be_frozen ? "if a slice above it is frozen, use `systemctl thaw`" : "sidecard needs cgroup v2"));
   }
 }
 
