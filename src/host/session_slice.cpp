@@ -16,7 +16,10 @@ constexpr Duration look_interval = 10s;
 void SessionSlice::admit(Meter server, std::optional<uint64_t> server_limit) {
   if (!was_used())
     manager_.call(
-        request::SetUnitProperties{unit_, {{"CPUWeight", sessions_weight}, {"IOWeight", sessions_weight}}});
+        request::SetUnitProperties{unit_,
+                                   {{"Description", std::string("Sessions, which yield to the sidecars")},
+                                    {"CPUWeight", sessions_weight},
+                                    {"IOWeight", sessions_weight}}});
   server_ = std::move(server);
   server_limit_ = server_limit;
   set_limit();

@@ -17,7 +17,7 @@ namespace sidecard::host {
 class SessionSlice {
  public:
   // Those that this sets, and that systemd keeps in drop-ins.
-  static constexpr std::array properties{"CPUWeight", "IOWeight", "MemoryMax"};
+  static constexpr std::array properties{"Description", "CPUWeight", "IOWeight", "MemoryMax"};
 
   SessionSlice(ServiceManager& manager, std::string unit) : manager_(manager), unit_(std::move(unit)) {}
 
